@@ -1,0 +1,208 @@
+// Package appliance starts the parts of a member in order, and stops them in reverse.
+package appliance
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"tfstate/internal/audit"
+	"tfstate/internal/auth"
+	"tfstate/internal/blob"
+	"tfstate/internal/cluster"
+	"tfstate/internal/config"
+	"tfstate/internal/keyring"
+	"tfstate/internal/problem"
+	"tfstate/internal/server"
+	"tfstate/internal/state"
+	"tfstate/internal/store"
+)
+
+type appliance struct {
+	cfg     *config.Config
+	version string
+	log     *slog.Logger
+	ring    *keyring.Ring
+	member  *cluster.Member
+	metrics *prometheus.Registry
+
+	// services may be read once opened is closed.
+	services *server.Services
+	opened   chan struct{}
+	draining atomic.Bool
+}
+
+// Run serves until ctx ends or a part fails. The log and the first start's advice go to stderr.
+func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer) (err error) {
+	a := &appliance{cfg: cfg, version: version, log: newLogger(cfg, stderr), metrics: prometheus.NewRegistry(), opened: make(chan struct{})}
+
+	// All that can be refused is checked before anything is stored.
+	if cfg.KeyFile != "" {
+		if a.ring, err = keyring.Load(cfg.KeyFile); err != nil {
+			return err
+		}
+	}
+	own, err := loadOwnCertificate(cfg, a.log)
+	if err != nil {
+		return err
+	}
+	if err := checkNotInUse(cfg.DataDir); err != nil {
+		return err
+	}
+	front, err := listen(cfg)
+	if err != nil {
+		return err
+	}
+	defer front.close()
+	unlock, err := cfg.DataDir.Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	firstStart := !cluster.HasData(cfg.DataDir)
+	if a.ring == nil {
+		if a.ring, err = localKey(cfg); err != nil {
+			return err
+		}
+	}
+
+	bypassProxy(cfg.Members)
+	if a.member, err = cluster.Start(a.memberConfig()); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, a.member.Stop()) }()
+
+	endpoint, err := a.serve(front, own)
+	if err != nil {
+		return err
+	}
+	defer a.drain(front)
+	a.announce(endpoint)
+
+	ctx, stop := context.WithCancelCause(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop(nil)
+	failed := make(chan error, 1)
+	background.Go(func() {
+		if err := a.runStore(ctx, func() { a.welcome(stderr, endpoint, firstStart) }); ctx.Err() == nil {
+			failed <- err
+		}
+	})
+	select {
+	case <-ctx.Done():
+		a.log.Info("stopping")
+	case <-a.member.Done(): // Stop reports why
+	case err = <-failed:
+	case err = <-front.failed:
+	}
+	return err
+}
+
+func (a *appliance) memberConfig() cluster.Config {
+	c := a.cfg
+	return cluster.Config{
+		Name: c.Name, Version: a.version, Dir: c.DataDir, Ring: a.ring, Members: c.Members, PeerListen: c.Cluster.PeerListen,
+		FoundAlone:      c.KeyFile == "" && len(c.Members) == 0,
+		ElectionTimeout: c.Cluster.ElectionTimeout, Hold: c.Cluster.Hold, JoinTimeout: c.Cluster.JoinTimeout,
+		CertLifetime: c.TLS.Lifetime, CompactEvery: c.UpkeepInterval, Quota: c.Cluster.Quota, Log: a.log,
+	}
+}
+
+// runStore opens the store when the member is ready for it, and then looks after it until ctx ends.
+func (a *appliance) runStore(ctx context.Context, whenServing func()) error {
+	select {
+	case <-a.member.Voting():
+	case <-ctx.Done():
+		return nil
+	}
+	kv, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	blobs, err := blob.New(kv)
+	if err != nil {
+		return err
+	}
+	log := audit.New(kv, a.cfg.Name, time.Now, a.log)
+	limits := state.Limits{Size: a.cfg.Limits.StateSize, Uploads: a.cfg.Limits.Uploads, UploadTime: a.cfg.Limits.UploadTime}
+	a.services = &server.Services{States: state.New(kv, blobs, log, limits, time.Now), Tokens: auth.NewTokens(kv, log, time.Now), Audit: log}
+	close(a.opened)
+
+	select {
+	case <-a.member.Serving():
+		whenServing()
+		a.keepUp(ctx, blobs)
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// openStore outwaits a missing quorum, which only a new store needs.
+func (a *appliance) openStore(ctx context.Context) (*store.Store, error) {
+	for {
+		backend, err := a.member.Backend()
+		if err != nil {
+			<-ctx.Done() // removed, which the member itself reports
+			return nil, err
+		}
+		if kv, err := store.Open(ctx, backend, a.ring); !store.Interrupted(err) || ctx.Err() != nil {
+			return kv, err
+		}
+	}
+}
+
+// Services implements server.Appliance.
+func (a *appliance) Services(ctx context.Context) (*server.Services, error) {
+	if err := a.member.Standstill(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.Cluster.Hold)
+	defer cancel()
+	for _, step := range []<-chan struct{}{a.member.Serving(), a.opened} {
+		select {
+		case <-step:
+		case <-ctx.Done():
+			if err := a.member.Ready(ctx); err != nil {
+				return nil, err
+			}
+			return nil, a.starting()
+		}
+	}
+	return a.services, nil
+}
+
+// LocalServices implements server.Appliance.
+func (a *appliance) LocalServices() (*server.Services, error) {
+	if err := a.member.Standstill(); err != nil {
+		return nil, err
+	}
+	select {
+	case <-a.opened:
+		return a.services, nil
+	default:
+		return nil, a.starting()
+	}
+}
+
+func (a *appliance) starting() error {
+	return problem.New(problem.Unavailable, "member %s is starting", a.cfg.Name)
+}
+
+// Ready implements server.Appliance.
+func (a *appliance) Ready(ctx context.Context) error {
+	if a.draining.Load() {
+		return problem.New(problem.Unavailable, "member %s is stopping", a.cfg.Name)
+	}
+	if err := a.member.Ready(ctx); err != nil {
+		return err
+	}
+	_, err := a.LocalServices()
+	return err
+}

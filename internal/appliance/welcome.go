@@ -1,0 +1,61 @@
+package appliance
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"tfstate/internal/config"
+	"tfstate/internal/datadir"
+	"tfstate/internal/problem"
+)
+
+// announce logs the start, and whatever about the settings should worry someone.
+func (a *appliance) announce(endpoint datadir.Endpoint) {
+	c := a.cfg
+	a.log.Info("listening", "url", endpoint.PublicURL, "member", c.Name, "data_dir", c.DataDir, "key", a.ring.ID(), "version", a.version)
+	if c.TLS.Disabled {
+		a.log.Warn("TLS is off: states and tokens cross the network in clear")
+	}
+	if c.AuthDisabled {
+		a.log.Warn("authentication is off: whoever can connect may read, change and delete every state")
+	}
+	if _, err := os.Stat(c.DataDir.KeyFile()); err == nil {
+		a.log.Warn("the cluster key is in the data directory, so a copy of that directory can be read",
+			"hint", "move "+c.DataDir.KeyFile()+" elsewhere and give it as --key-file")
+	}
+	if info, err := os.Stat(c.KeyFile); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o004 != 0 {
+		a.log.Warn("every user of this machine can read the key file", "hint", "chmod 600 "+problem.Arg(c.KeyFile))
+	}
+	if n := len(c.Members); n > 0 && n%2 == 0 {
+		a.log.Warn(fmt.Sprintf("%d members survive no more failures than %d do", n, n-1), "hint", "use 1, 3 or 5")
+	}
+	for _, v := range config.MisspeltVariables(os.Environ()) {
+		a.log.Warn("ignoring an unknown variable", "variable", v.Variable, "hint", "did you mean "+v.Meant+"?")
+	}
+}
+
+// welcome says that the member serves and, the first time, what to do next.
+func (a *appliance) welcome(w io.Writer, endpoint datadir.Endpoint, firstStart bool) {
+	a.log.Info("ready")
+	if !firstStart || a.cfg.Log.Format == "json" {
+		return
+	}
+	dir, _ := filepath.Abs(string(a.cfg.DataDir))
+	key := filepath.Join(dir, filepath.Base(a.cfg.DataDir.KeyFile()))
+	if a.cfg.KeyFile != "" {
+		key = a.cfg.KeyFile
+	}
+	text := "\ntfstate is ready at " + endpoint.PublicURL + "\n\nNext, in the folder of a Terraform configuration on this machine:\n\n"
+	if datadir.Dir(dir) != datadir.Default() {
+		text += "  export TFSTATE_DATA_DIR=" + problem.Arg(dir) + "\n"
+	}
+	text += "  tfstate backend my-project > backend.tf\n"
+	if endpoint.Authentication {
+		text += "  export TF_HTTP_PASSWORD=$(tfstate token create my-project --grant write:my-project)\n"
+	}
+	text += "  terraform init    # or tofu; add -migrate-state to bring an existing state along\n\n" +
+		"Keep a copy of " + key + " on another machine.\nEverything stored is sealed with that key, and cannot be read without it.\n\n"
+	_, _ = io.WriteString(w, text)
+}

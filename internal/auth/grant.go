@@ -1,0 +1,130 @@
+// Package auth says who a caller is and what they may do.
+package auth
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"tfstate/internal/audit"
+	"tfstate/internal/problem"
+)
+
+// Right is something that a grant allows.
+type Right string
+
+// The rights. Those from Outputs to Admin each include the ones before.
+const (
+	Outputs Right = "outputs"
+	Read    Right = "read"
+	Plan    Right = "plan"
+	Write   Right = "write"
+	Admin   Right = "admin"
+	Metrics Right = "metrics"
+)
+
+var ladder = []Right{Outputs, Read, Plan, Write, Admin}
+
+// MaxPattern limits a grant's pattern, in bytes.
+const MaxPattern = 512
+
+// Grant is a right over the names that match a pattern, in which * stands for any characters.
+type Grant struct {
+	Right   Right
+	Pattern string
+}
+
+// Everything is the grant that includes all others.
+var Everything = Grant{Admin, "*"}
+
+// ParseGrant reads RIGHT:PATTERN, or "metrics". Like a name, a pattern loses one leading and one trailing slash.
+func ParseGrant(text string) (Grant, error) {
+	word, pattern, _ := strings.Cut(text, ":")
+	g := Grant{Right(strings.ToLower(word)), strings.TrimSuffix(strings.TrimPrefix(pattern, "/"), "/")}
+	switch {
+	case len(text) > MaxPattern+len("outputs://"), len(g.Pattern) > MaxPattern:
+		return Grant{}, problem.New(problem.Invalid, "a grant's pattern may have at most %d bytes", MaxPattern)
+	case g.Right == Metrics && (pattern == "" || pattern == "*"):
+		return Grant{Right: Metrics}, nil
+	case g.Right == Metrics:
+		return Grant{}, problem.New(problem.Invalid, "grant %q: the metrics right takes no pattern", text).Hint("write just metrics")
+	case !slices.Contains(ladder, g.Right):
+		return Grant{}, problem.New(problem.Invalid, "grant %q: unknown right %q", text, word).
+			Hint("a grant is metrics, or RIGHT:PATTERN with one of outputs, read, plan, write and admin, such as 'write:prod/*'")
+	case g.Pattern == "":
+		return Grant{}, problem.New(problem.Invalid, "grant %q has no pattern", text).
+			Hint("'%s:prod/*' covers the states under prod/, and '%[1]s:*' covers all", g.Right)
+	case !utf8.ValidString(g.Pattern) || strings.ContainsFunc(g.Pattern, unicode.IsControl):
+		return Grant{}, problem.New(problem.Invalid, "grant %q: the pattern holds a control character or is not UTF-8", text)
+	}
+	return g, nil
+}
+
+func (g Grant) String() string {
+	if g.Right == Metrics {
+		return string(Metrics)
+	}
+	return string(g.Right) + ":" + g.Pattern
+}
+
+func (g Grant) allows(right Right, name string) bool {
+	if g == Everything {
+		return true
+	}
+	if g.Right == Metrics || right == Metrics {
+		return g.Right == right
+	}
+	return slices.Index(ladder, g.Right) >= slices.Index(ladder, right) && matches(g.Pattern, name)
+}
+
+// matches takes each piece between stars at its earliest place, which is enough when * is the only wildcard.
+func matches(pattern, name string) bool {
+	first, pattern, starred := strings.Cut(pattern, "*")
+	name, ok := strings.CutPrefix(name, first)
+	if !ok || !starred {
+		return ok && name == ""
+	}
+	for {
+		piece, rest, more := strings.Cut(pattern, "*")
+		if !more {
+			return strings.HasSuffix(name, piece)
+		}
+		if _, name, ok = strings.Cut(name, piece); !ok {
+			return false
+		}
+		pattern = rest
+	}
+}
+
+// Caller is an authenticated identity.
+type Caller struct {
+	audit.Actor
+	Grants []Grant
+}
+
+// Can reports whether the caller has right over the named state.
+func (c Caller) Can(right Right, name string) bool {
+	return slices.ContainsFunc(c.Grants, func(g Grant) bool { return g.allows(right, name) })
+}
+
+// Require fails unless the caller has right over the named state.
+func (c Caller) Require(right Right, name string) error {
+	if c.Can(right, name) {
+		return nil
+	}
+	return c.lacks(Grant{right, name})
+}
+
+// RequireAdmin fails unless the caller has admin:*.
+func (c Caller) RequireAdmin() error {
+	if slices.Contains(c.Grants, Everything) {
+		return nil
+	}
+	return c.lacks(Everything)
+}
+
+func (c Caller) lacks(g Grant) error {
+	return problem.New(problem.Forbidden, "token %q does not have the grant %q", c.Name, g).
+		Hint("an administrator can make one that does: tfstate token create NAME --grant %s", problem.Arg(g.String()))
+}

@@ -1,0 +1,136 @@
+package blob
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"tfstate/internal/store"
+)
+
+// Collect deletes the chunks in scope that nothing needs, and returns how many
+// it found. It is safe beside writers, readers and other collectors. It deletes
+// nothing if any manifest of the scope cannot be read.
+func (s *Store) Collect(ctx context.Context, scope Scope) (int, error) {
+	garbage, err := s.findGarbage(ctx, scope)
+	if err != nil {
+		return 0, err
+	}
+	return len(garbage), s.sweep(ctx, garbage)
+}
+
+func (s *Store) findGarbage(ctx context.Context, scope Scope) ([]*store.KeyValue, error) {
+	uploads, err := s.kv.Read(ctx, clientv3.OpGet(scope.under(uploadPrefix), clientv3.WithPrefix(), clientv3.WithKeysOnly()))
+	if err != nil {
+		return nil, err
+	}
+	rev, oldestUpload := uploads.Revision(), int64(math.MaxInt64)
+	for _, kv := range uploads.All(0) {
+		oldestUpload = min(oldestUpload, kv.CreateRevision)
+	}
+
+	listed := map[chunkID]bool{}
+	for kv, err := range s.kv.Scan(ctx, store.Range{Prefix: scope.under(manifestPrefix), Rev: rev, PageSize: 64}) {
+		if err != nil {
+			return nil, err
+		}
+		m, err := s.openManifest(kv)
+		if err != nil {
+			return nil, err
+		}
+		for i := range m.len() {
+			listed[m.id(i)] = true
+		}
+	}
+	needed := make(map[string]bool, len(listed))
+	for id := range listed {
+		needed[scope.chunkKey(id)] = true
+	}
+
+	var garbage []*store.KeyValue
+	for kv, err := range s.kv.Scan(ctx, store.Range{Prefix: scope.under(chunkPrefix), Rev: rev, KeysOnly: true, PageSize: 256}) {
+		if err != nil {
+			return nil, err
+		}
+		if !needed[string(kv.Key)] && kv.ModRevision < oldestUpload {
+			garbage = append(garbage, kv)
+		}
+	}
+	return garbage, nil
+}
+
+// sweep deletes those of kvs that have not been put again since they were read.
+func (s *Store) sweep(ctx context.Context, kvs []*store.KeyValue) error {
+	for batch := range slices.Chunk(kvs, store.MaxOps/2) {
+		c := s.kv.Change()
+		for _, kv := range batch {
+			c.DeleteIfUnchanged(string(kv.Key), kv.ModRevision)
+		}
+		if _, err := c.Commit(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CollectAbandoned collects after uploads that were given up or are past their deadline.
+func (s *Store) CollectAbandoned(ctx context.Context, now time.Time) (int, error) {
+	var dead []*store.KeyValue
+	var scopes []Scope
+	err := store.Each(ctx, s.kv, store.Range{Prefix: uploadPrefix}, func(key string, rec store.Record[upload]) bool {
+		if rec.Value.Deadline.Before(now) {
+			dead = append(dead, &store.KeyValue{Key: []byte(key), ModRevision: rec.Rev})
+			scopes = append(scopes, scopeIn(key))
+		}
+		return true
+	})
+	if err == nil {
+		err = s.sweep(ctx, dead)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return s.collectEach(ctx, slices.Compact(scopes))
+}
+
+// CollectAll collects every scope. It finds what an interrupted collection left behind.
+func (s *Store) CollectAll(ctx context.Context) (int, error) {
+	var scopes []Scope
+	for from := chunkPrefix; ; {
+		got, err := s.kv.Read(ctx, clientv3.OpGet(from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(chunkPrefix)),
+			clientv3.WithKeysOnly(), clientv3.WithLimit(256)))
+		if err != nil {
+			return 0, err
+		}
+		if got.First(0) == nil {
+			return s.collectEach(ctx, slices.Compact(scopes))
+		}
+		for _, kv := range got.All(0) {
+			scopes = append(scopes, scopeIn(string(kv.Key)))
+		}
+		from = clientv3.GetPrefixRangeEnd(scopes[len(scopes)-1].under(chunkPrefix))
+	}
+}
+
+// collectEach goes on past a scope that fails, so that one damaged state does not fill the database.
+func (s *Store) collectEach(ctx context.Context, scopes []Scope) (total int, err error) {
+	for _, scope := range scopes {
+		n, scopeErr := s.Collect(ctx, scope)
+		total, err = total+n, errors.Join(err, scopeErr)
+		if store.Interrupted(scopeErr) {
+			break
+		}
+	}
+	return total, err
+}
+
+func scopeIn(key string) Scope {
+	_, rest, _ := strings.Cut(key, "/")
+	scope, _, _ := strings.Cut(rest, "/")
+	return Scope(scope)
+}

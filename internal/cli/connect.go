@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"tfstate/internal/client"
+	"tfstate/internal/datadir"
+	"tfstate/internal/problem"
+	"tfstate/internal/state"
+	"tfstate/internal/textfile"
+)
+
+func addConnectionFlags(flags *pflag.FlagSet) {
+	flags.String("server", "", "the members' `URLs`, separated by commas ($TFSTATE_SERVER)")
+	flags.String("token", "", "`token` to use; other users cannot see it in $TFSTATE_TOKEN")
+	flags.String("ca-file", "", "PEM `file` of the authority to trust ($TFSTATE_CA_FILE)")
+	flags.String("data-dir", "", "without --server, use the member in this `directory` ($TFSTATE_DATA_DIR)")
+}
+
+// target is the server that a command is aimed at.
+type target struct {
+	client.Config
+	// authority is the PEM that other programs need to trust it, if any.
+	authority []byte
+	// local is set if the server is the member in the data directory.
+	local *datadir.Endpoint
+}
+
+// setting returns a flag's value, or else its variable's.
+func setting(cmd *cobra.Command, flag string) string {
+	variable := "TFSTATE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+	return strings.TrimSpace(cmp.Or(cmd.Flag(flag).Value.String(), os.Getenv(variable)))
+}
+
+// findTarget takes from the local data directory whatever flags and variables
+// leave open. The admin token there is sent to that member only.
+func findTarget(cmd *cobra.Command) (t target, err error) {
+	for _, flag := range []string{"server", "token", "data-dir"} {
+		// An unset shell variable must not quietly aim a command at the local member, or make it the admin's.
+		if f := cmd.Flag(flag); f.Changed && f.Value.String() == "" {
+			return t, usageError(cmd, "--%s is empty", flag)
+		}
+	}
+	t.Token = setting(cmd, "token")
+	if strings.ContainsFunc(t.Token, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return t, problem.New(problem.Invalid, "the token holds characters that no token has").Hint("copy it again, without a byte order mark or line breaks")
+	}
+	dir := cmp.Or(datadir.Dir(setting(cmd, "data-dir")), datadir.Default())
+	endpoint, localErr := datadir.ReadJSON[datadir.Endpoint](dir.EndpointFile())
+	if servers := setting(cmd, "server"); servers != "" {
+		if t.Servers, err = client.ParseServers(servers); err != nil {
+			return t, err
+		}
+	} else if localErr != nil {
+		return t, noLocalMember(dir, localErr)
+	}
+	if localErr == nil && (t.Servers == nil || len(t.Servers) == 1 && (t.Servers[0] == endpoint.URL || t.Servers[0] == endpoint.PublicURL)) {
+		if err := t.useLocal(dir, endpoint); err != nil {
+			return t, err
+		}
+	}
+	if path := setting(cmd, "ca-file"); path != "" {
+		pool, text, err := readAuthority(path)
+		if err != nil {
+			return t, err
+		}
+		if t.authority = text; t.local == nil {
+			t.RootCAs = pool
+		}
+	}
+	return t, nil
+}
+
+func (t *target) useLocal(dir datadir.Dir, endpoint datadir.Endpoint) (err error) {
+	t.local, t.Servers, t.ServerName = &endpoint, []string{endpoint.URL}, datadir.LocalServerName
+	if t.RootCAs, t.authority, err = readAuthority(dir.CAFile()); err != nil {
+		return err
+	}
+	if endpoint.OwnCertificate {
+		t.authority = nil
+	}
+	if t.Token == "" {
+		text, err := textfile.Read("admin token", dir.AdminTokenFile())
+		if err != nil {
+			return problem.New(problem.Invalid, "%w", err).Hint("give --token, or restart the server to have the file written anew")
+		}
+		t.Token = strings.TrimSpace(string(text))
+	}
+	return nil
+}
+
+func noLocalMember(dir datadir.Dir, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return problem.New(problem.Invalid, "no server was given, and none has run in data directory %s", dir).
+			Hint("start one with `tfstate serve`, name its --data-dir, or give --server and --token")
+	}
+	return problem.New(problem.Invalid, "%w", err).Hint("run this as the server's user, or give --server and --token")
+}
+
+// readAuthority returns a file's certificates, and never any key that lies beside them.
+func readAuthority(path string) (*x509.CertPool, []byte, error) {
+	rest, err := textfile.Read("CA file", path)
+	if err != nil {
+		return nil, nil, err
+	}
+	var text []byte
+	for block, rest := pem.Decode(rest); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			text = append(text, pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes})...)
+		}
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(text) {
+		return nil, nil, problem.New(problem.Invalid, "CA file %s holds no PEM certificate", path).Hint("use the ca.pem from a member's data directory")
+	}
+	return pool, text, nil
+}
+
+// withClient is the RunE of a command that talks to a server.
+func withClient(run func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		t, err := findTarget(cmd)
+		if err != nil {
+			return err
+		}
+		return run(cmd, client.New(t.Config), args)
+	}
+}
+
+// withState is withClient for a command whose first argument is a state's name.
+func withState(cmd *cobra.Command, run func(c *client.Client, name state.Name, args []string) error) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = argsAsInUse, completeStates
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name, err := state.ParseName(args[0])
+		if err != nil {
+			return err
+		}
+		return withClient(func(_ *cobra.Command, c *client.Client, _ []string) error { return run(c, name, args[1:]) })(cmd, args)
+	}
+	return cmd
+}
+
+func completeStates(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	t, err := findTarget(cmd)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	states, _ := client.New(t.Config).States(ctx, prefix, cmd.Name() == "restore")
+	var names []string
+	for _, s := range states {
+		// Shells evaluate what they complete, so only names that need no quoting are offered.
+		if problem.Arg(s.Name) == s.Name {
+			names = append(names, s.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

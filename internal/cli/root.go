@@ -1,0 +1,90 @@
+// Package cli is the command line: flags in, text or JSON out.
+//
+// Results go to stdout and everything else to stderr. An error says what
+// happened and to what, and a "hint:" line says what to do.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"tfstate/internal/problem"
+)
+
+// Main runs the command line and returns the exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	err := newRoot().ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "tfstate:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	if hint := problem.HintOf(err); hint != "" {
+		fmt.Fprintln(os.Stderr, "hint:", printable(hint))
+	}
+	return 1
+}
+
+func newRoot() *cobra.Command {
+	root := group("tfstate", "A Terraform and OpenTofu state backend with nothing else to run",
+		newServe(), newKeygen(), newBackend(), newState(), newToken(), newAudit(), newCluster(), newVersion())
+	root.Long = `tfstate stores and locks Terraform and OpenTofu state, sealed and with history.
+Start with "tfstate serve", which says what to do next.
+
+The exit status is 0 for success and 1 for failure.`
+	root.Version = version()
+	root.SetVersionTemplate("tfstate {{.Version}}\n")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.PersistentFlags().BoolP("yes", "y", false, "do not ask before destroying something")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError(cmd, "%w", err) })
+	addConnectionFlags(root.PersistentFlags())
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Args, completion.RunE = cobra.ArbitraryArgs, runGroup
+	}
+	return root
+}
+
+// group is a command that only holds others.
+func group(use, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ArbitraryArgs, RunE: runGroup, SuggestionsMinimumDistance: 2}
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+// runGroup makes a mistyped command a failure. Left to itself, cobra prints help and exits 0.
+func runGroup(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	err := usageError(cmd, "unknown command %.80q", args[0])
+	if meant := cmd.SuggestionsFor(args[0]); len(meant) > 0 {
+		return err.Hint("did you mean `%s %s`?", cmd.CommandPath(), meant[0])
+	}
+	return err
+}
+
+func usageError(cmd *cobra.Command, format string, args ...any) *problem.Error {
+	return problem.New(problem.Invalid, format, args...).Hint("see `%s --help`", cmd.CommandPath())
+}
+
+// argsAsInUse checks the arguments against the command's Use line, where optional ones are in brackets.
+func argsAsInUse(cmd *cobra.Command, args []string) error {
+	names := strings.Fields(cmd.Use)[1:]
+	switch {
+	case len(args) > len(names):
+		return usageError(cmd, "too many arguments; usage: %s", cmd.UseLine())
+	case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
+		return usageError(cmd, "%s is missing; usage: %s", names[len(args)], cmd.UseLine())
+	}
+	return nil
+}

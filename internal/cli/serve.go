@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"tfstate/internal/appliance"
+	"tfstate/internal/config"
+)
+
+func newServe() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a member",
+		Long: `Run a member. With no settings it is a complete backend on 127.0.0.1:14443,
+with TLS, tokens and encryption.
+
+A setting comes from its flag, else from its variable (TFSTATE_LIMITS_STATE_SIZE
+for limits.state_size), else from the --config file.`,
+		Example: `  tfstate serve
+  tfstate serve --listen :14443
+  tfstate serve --name a --key-file cluster.key --members a=10.0.0.1:14443,b=10.0.0.2:14443,c=10.0.0.3:14443`,
+		Args: argsAsInUse,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			for _, flag := range clientOnlyFlags {
+				if cmd.Flags().Changed(flag) {
+					return usageError(cmd, "--%s is for commands that talk to a server", flag)
+				}
+			}
+			cfg, err := config.Load(cmd.Flags())
+			if err != nil {
+				return err
+			}
+			return appliance.Run(cmd.Context(), cfg, version(), cmd.ErrOrStderr())
+		},
+	}
+	config.AddFlags(cmd.Flags())
+	// Flags of its own with these names keep the inherited ones out of the help.
+	for _, flag := range clientOnlyFlags {
+		cmd.Flags().String(flag, "", "")
+		cmd.Flag(flag).Hidden = true
+	}
+	return cmd
+}
+
+var clientOnlyFlags = []string{"server", "token", "ca-file"}

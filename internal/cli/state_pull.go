@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"tfstate/internal/client"
+	"tfstate/internal/state"
+)
+
+func newStatePull() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "pull NAME",
+		Short:   "Print a state, byte for byte as it was written",
+		Example: "  tfstate state pull prod/network --version 41 > old.tfstate",
+	}
+	number := versionFlag(cmd, "the `number` of a past or refused version (default: the current one)")
+	addJSONFlag(cmd).Flag("json").Hidden = true // a state is JSON anyway
+	return withState(cmd, func(c *client.Client, name state.Name, _ []string) error {
+		content, err := c.Pull(cmd.Context(), string(name), *number)
+		if err != nil {
+			return err
+		}
+		_, err = cmd.OutOrStdout().Write(content)
+		return err
+	})
+}

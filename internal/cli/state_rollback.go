@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"tfstate/internal/client"
+	"tfstate/internal/problem"
+	"tfstate/internal/state"
+)
+
+func newStateRollback() *cobra.Command {
+	cmd := addJSONFlag(&cobra.Command{
+		Use:   "rollback NAME",
+		Short: "Go back to a past version, or adopt a refused write",
+		Long: `Make a new version with the content of a past version or a refused write, under
+the next serial. Nothing is removed from the history, and no infrastructure
+changes. A state that OpenTofu encrypted goes back byte for byte, serial included.`,
+		Example: "  tfstate state rollback prod/network --version 41",
+	})
+	number := versionFlag(cmd, "the `number` of the version to go back to")
+	return withState(cmd, func(c *client.Client, name state.Name, _ []string) error {
+		if *number == 0 {
+			return problem.New(problem.Invalid, "--version is missing").Hint("`tfstate state history %s` shows the versions", name.Arg())
+		}
+		if err := confirm(cmd, "Make the content of version %d the current state of %s?", *number, name); err != nil {
+			return err
+		}
+		out, err := c.Rollback(cmd.Context(), string(name), *number)
+		if err != nil {
+			return err
+		}
+		if !out.Changed {
+			return report(cmd, out, "%s already has the content of version %d.", name, *number)
+		}
+		return report(cmd, out, "Stored version %d of %s: the content of version %d, with serial %d.", out.Version.Version, name, *number, out.Version.Serial)
+	})
+}

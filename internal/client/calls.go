@@ -1,0 +1,185 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5" //nolint:gosec // Content-MD5 is the protocol's checksum
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"tfstate/internal/api"
+)
+
+// params builds a query from names and values, leaving out the empty ones.
+func params(pairs ...string) url.Values {
+	query := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return query
+}
+
+func number(n uint64) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.FormatUint(n, 10)
+}
+
+// list follows a list's pages to its end, or until it has limit items if that is above 0.
+func list[T any](ctx context.Context, c *Client, path string, query url.Values, limit int) ([]T, error) {
+	items := []T{}
+	for {
+		size := api.MaxPageSize
+		if limit > 0 {
+			size = min(size, limit-len(items))
+		}
+		query.Set("limit", strconv.Itoa(size))
+		page, err := callJSON[api.Page[T]](ctx, c, call{method: http.MethodGet, path: path, query: query})
+		if err != nil {
+			return nil, err
+		}
+		if items = append(items, page.Items...); page.Next == "" || limit > 0 && len(items) >= limit {
+			return items, nil
+		}
+		query.Set("after", page.Next)
+	}
+}
+
+// States lists the states whose names begin with prefix: the deleted ones, or the others.
+func (c *Client) States(ctx context.Context, prefix string, deleted bool) ([]api.State, error) {
+	return list[api.State](ctx, c, "/states", params("prefix", prefix, "deleted", strconv.FormatBool(deleted)), 0)
+}
+
+// State describes one state.
+func (c *Client) State(ctx context.Context, name string) (api.State, error) {
+	return callJSON[api.State](ctx, c, call{method: http.MethodGet, path: "/state", query: params("name", name)})
+}
+
+// History lists a state's versions, newest first; all of them for limit 0.
+func (c *Client) History(ctx context.Context, name string, limit int) ([]api.Version, error) {
+	return list[api.Version](ctx, c, "/state/history", params("name", name), limit)
+}
+
+// Pull returns a whole version, or the current one for 0.
+func (c *Client) Pull(ctx context.Context, name string, version uint64) ([]byte, error) {
+	var content bytes.Buffer
+	err := c.do(ctx, call{
+		method: http.MethodGet, path: "/state/content", query: params("name", name, "version", number(version)),
+		read: func(resp *http.Response) error {
+			if resp.Header.Get("Content-Type") != "application/json" {
+				return notTfstate(resp)
+			}
+			content.Reset()
+			content.Grow(int(min(max(resp.ContentLength, 0), 1<<30)) + bytes.MinRead)
+			_, err := io.Copy(&content, resp.Body)
+			return err
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return content.Bytes(), nil
+}
+
+// Push writes a state. With force, its serial and lineage may be anything.
+func (c *Client) Push(ctx context.Context, name string, content []byte, force bool) (api.Outcome, error) {
+	sum := md5.Sum(content) //nolint:gosec // as above
+	return callJSON[api.Outcome](ctx, c, call{
+		method: http.MethodPut, path: "/state/content", query: params("name", name, "force", strconv.FormatBool(force)),
+		body: content, header: http.Header{"Content-Md5": {base64.StdEncoding.EncodeToString(sum[:])}},
+	})
+}
+
+func (c *Client) change(ctx context.Context, path string, query url.Values) (api.Outcome, error) {
+	return callJSON[api.Outcome](ctx, c, call{method: http.MethodPost, path: path, query: query})
+}
+
+// Rollback makes an older or refused version's content current.
+func (c *Client) Rollback(ctx context.Context, name string, version uint64) (api.Outcome, error) {
+	return c.change(ctx, "/state/rollback", params("name", name, "version", number(version)))
+}
+
+// Dismiss resolves one refused write, or all for 0.
+func (c *Client) Dismiss(ctx context.Context, name string, version uint64) (api.Outcome, error) {
+	return c.change(ctx, "/state/dismiss", params("name", name, "version", number(version)))
+}
+
+// Restore undoes a deletion.
+func (c *Client) Restore(ctx context.Context, name string) (api.Outcome, error) {
+	return c.change(ctx, "/state/restore", params("name", name))
+}
+
+// Unlock ends the lock with this ID.
+func (c *Client) Unlock(ctx context.Context, name, id string) (api.Outcome, error) {
+	return c.change(ctx, "/state/unlock", params("name", name, "id", id))
+}
+
+// Delete deletes a state; with purge, for good.
+func (c *Client) Delete(ctx context.Context, name string, purge bool) (api.Outcome, error) {
+	return callJSON[api.Outcome](ctx, c, call{method: http.MethodDelete, path: "/state", query: params("name", name, "purge", strconv.FormatBool(purge))})
+}
+
+// Locks lists the held locks.
+func (c *Client) Locks(ctx context.Context) ([]api.Lock, error) {
+	return list[api.Lock](ctx, c, "/locks", params(), 0)
+}
+
+// CreateToken makes a token.
+func (c *Client) CreateToken(ctx context.Context, req api.TokenRequest) (api.NewToken, error) {
+	body, err := json.Marshal(req)
+	if err != nil {
+		return api.NewToken{}, err
+	}
+	return callJSON[api.NewToken](ctx, c, call{method: http.MethodPost, path: "/tokens", body: body})
+}
+
+// Tokens lists the tokens.
+func (c *Client) Tokens(ctx context.Context) ([]api.Token, error) {
+	return list[api.Token](ctx, c, "/tokens", params(), 0)
+}
+
+// RevokeToken ends a token.
+func (c *Client) RevokeToken(ctx context.Context, name string) error {
+	_, err := callJSON[api.Token](ctx, c, call{method: http.MethodDelete, path: "/token", query: params("name", name), removes: true})
+	return err
+}
+
+// AuditQuery selects audit entries. Empty fields select everything.
+type AuditQuery struct {
+	Target, Actor, Action string
+	Since                 time.Time
+	Limit                 int
+}
+
+// Audit lists audit entries, newest first.
+func (c *Client) Audit(ctx context.Context, q AuditQuery) ([]api.AuditEntry, error) {
+	query := params("target", q.Target, "actor", q.Actor, "action", q.Action)
+	if !q.Since.IsZero() {
+		query.Set("since", q.Since.UTC().Format(time.RFC3339Nano))
+	}
+	return list[api.AuditEntry](ctx, c, "/audit", query, q.Limit)
+}
+
+// ClusterStatus describes the cluster, with or without quorum.
+func (c *Client) ClusterStatus(ctx context.Context) (api.ClusterStatus, error) {
+	return callJSON[api.ClusterStatus](ctx, c, call{method: http.MethodGet, path: "/cluster", anyMember: true})
+}
+
+// InitCluster founds the cluster, and returns when every member votes.
+func (c *Client) InitCluster(ctx context.Context) (api.ClusterStatus, error) {
+	return callJSON[api.ClusterStatus](ctx, c, call{method: http.MethodPost, path: "/cluster/init", anyMember: true})
+}
+
+// RemoveMember takes a member out of the cluster.
+func (c *Client) RemoveMember(ctx context.Context, name string) error {
+	_, err := callJSON[api.Removal](ctx, c, call{method: http.MethodDelete, path: "/cluster/member", query: params("name", name), removes: true})
+	return err
+}

@@ -1,0 +1,164 @@
+// Package client is the typed client of /api/v1. Given several members, it fails over between them.
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"tfstate/internal/api"
+	"tfstate/internal/problem"
+)
+
+// Config says whom to talk to.
+type Config struct {
+	// Servers are URLs as ParseServers returns them.
+	Servers []string
+	Token   string
+	// RootCAs replaces the system's authorities, if set.
+	RootCAs *x509.CertPool
+	// ServerName replaces the name expected in the certificate, if set. No proxy is used then.
+	ServerName string
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	cfg  Config
+	http *http.Client
+	// preferred is the index of the server that answered last.
+	preferred atomic.Int64
+}
+
+// New returns a client of at least one server.
+func New(cfg Config) *Client {
+	transport := &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: cfg.RootCAs, ServerName: cfg.ServerName},
+		TLSHandshakeTimeout: 10 * time.Second,
+		IdleConnTimeout:     time.Minute,
+		MaxIdleConnsPerHost: 16,
+	}
+	if cfg.ServerName == "" {
+		transport.Proxy = http.ProxyFromEnvironment
+	}
+	return &Client{cfg: cfg, http: &http.Client{
+		Transport: transport,
+		// tfstate never redirects, and following one could turn a write into a read.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// maxServers limits a list of servers.
+const maxServers = 32
+
+// ParseServers reads a comma-separated list of URLs. One without a scheme is https.
+func ParseServers(list string) ([]string, error) {
+	var servers []string
+	for text := range strings.SplitSeq(list, ",") {
+		if text = strings.TrimSpace(text); text == "" {
+			continue
+		}
+		if strings.Contains(text, "@") {
+			return nil, problem.New(problem.Invalid, "a server's URL may not hold credentials").Hint("give the token as TFSTATE_TOKEN")
+		}
+		full := text
+		if !strings.Contains(text, "://") {
+			full = "https://" + text
+		}
+		u, err := url.Parse(full)
+		if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || strings.ContainsAny(text, "?#") {
+			return nil, problem.New(problem.Invalid, "%.200q is not a server's URL", text).Hint("write it like https://10.0.0.1:14443")
+		}
+		servers = append(servers, strings.TrimRight(u.String(), "/"))
+	}
+	if len(servers) == 0 || len(servers) > maxServers {
+		return nil, problem.New(problem.Invalid, "give from 1 to %d servers", maxServers)
+	}
+	return servers, nil
+}
+
+// call is one API request. All of them are safe to repeat.
+type call struct {
+	method, path string
+	query        url.Values
+	body         []byte
+	header       http.Header
+	// anyMember marks a call that a member without quorum can answer too.
+	anyMember bool
+	// removes marks a call for which "not found" means success, if an earlier try may have got through.
+	removes bool
+	// read takes a successful response. It may be called again after it has failed.
+	read func(*http.Response) error
+}
+
+func callJSON[T any](ctx context.Context, c *Client, cl call) (out T, err error) {
+	cl.read = func(resp *http.Response) error {
+		text, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+		if err != nil {
+			return err
+		}
+		if json.Unmarshal(text, &out) != nil {
+			return notTfstate(resp)
+		}
+		return nil
+	}
+	err = c.do(ctx, cl)
+	return out, err
+}
+
+// maxAnswer is above a full page of the largest items.
+const maxAnswer = 128 << 20
+
+// send makes one try at one server.
+func (c *Client) send(ctx context.Context, server string, cl call, idempotencyKey string) error {
+	target := server + "/api/v1" + cl.path
+	if len(cl.query) > 0 {
+		target += "?" + cl.query.Encode()
+	}
+	req, err := http.NewRequestWithContext(ctx, cl.method, target, bytes.NewReader(cl.body))
+	if err != nil {
+		return problem.New(problem.Invalid, "make a request: %w", err)
+	}
+	if cl.header != nil {
+		req.Header = cl.header.Clone()
+	}
+	req.Header.Set(api.IdempotencyHeader, idempotencyKey)
+	if len(cl.body) > 0 {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if c.cfg.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.cfg.Token)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusOK {
+		return cl.read(resp)
+	}
+	var refusal api.Error
+	if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&refusal) != nil || refusal.Code == "" {
+		return notTfstate(resp)
+	}
+	return problem.New(refusal.Code, "%s", refusal.Message).Hint("%s", refusal.Hint)
+}
+
+// notTfstate is never NotFound, whatever the status: only tfstate can say that something is absent.
+func notTfstate(resp *http.Response) error {
+	server, hint := fmt.Sprintf("%s://%s", resp.Request.URL.Scheme, resp.Request.URL.Host), "check --server"
+	if resp.StatusCode == http.StatusBadRequest && resp.TLS == nil {
+		hint = "the server may want https://"
+	}
+	return problem.New(problem.Unavailable, "%s answered %d, and not as tfstate does", server, resp.StatusCode).Hint("%s", hint)
+}

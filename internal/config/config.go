@@ -1,0 +1,109 @@
+// Package config turns a file, TFSTATE_* variables and flags into one validated struct.
+package config
+
+import (
+	"log/slog"
+	"net"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"tfstate/internal/datadir"
+	"tfstate/internal/problem"
+)
+
+// DefaultPort is the API's port where none is given.
+const DefaultPort = 14443
+
+// Config is everything that `serve` can be told. config/tfstate.yaml explains each setting.
+type Config struct {
+	Name          string
+	DataDir       datadir.Dir
+	Listen        string
+	MetricsListen string
+	KeyFile       string
+	Members       []Member
+	Gzip          string
+
+	TLS struct {
+		Disabled         bool
+		Certificate, Key string
+		Names            []string
+		Lifetime         time.Duration
+	}
+	AuthDisabled bool
+
+	History struct {
+		KeepFor, KeepDeletedFor time.Duration
+		KeepVersions            int
+	}
+	AuditKeepFor   time.Duration
+	UpkeepInterval time.Duration
+
+	Limits struct {
+		StateSize  int64
+		Uploads    int
+		UploadTime time.Duration
+	}
+	Cluster struct {
+		PeerListen                         string
+		ElectionTimeout, Hold, JoinTimeout time.Duration
+		Quota                              int64
+	}
+	Log struct {
+		Level  slog.Level
+		Format string
+	}
+}
+
+// Self returns this member's entry in the list, if there is a list.
+func (c *Config) Self() (Member, bool) { return Find(c.Members, c.Name) }
+
+// complete fills in the defaults that depend on other settings, and checks settings against each other.
+func (c *Config) complete() error {
+	if c.DataDir == "" {
+		if c.DataDir = datadir.Default(); c.DataDir == "" {
+			return problem.New(problem.Invalid, "there is no home directory to keep the data in").Hint("give --data-dir")
+		}
+	}
+	if c.Name == "" {
+		c.Name = hostName()
+	}
+	self, listed := c.Self()
+	if len(c.Members) > 0 && !listed {
+		return problem.New(problem.Invalid, "this member's name, %q, is not in the member list", c.Name).
+			Hint("give --name one of %s", strings.Join(Names(c.Members), ", "))
+	}
+	if listed {
+		c.Listen = orElse(c.Listen, net.JoinHostPort(self.bindHost(), strconv.Itoa(self.Port)))
+		c.Cluster.PeerListen = orElse(c.Cluster.PeerListen, net.JoinHostPort(self.bindHost(), strconv.Itoa(self.Port+1)))
+	}
+	c.Listen = orElse(c.Listen, net.JoinHostPort("127.0.0.1", strconv.Itoa(DefaultPort)))
+
+	switch tls := c.TLS; {
+	case (tls.Certificate == "") != (tls.Key == ""):
+		return problem.New(problem.Invalid, "tls.certificate and tls.key must be set together")
+	case tls.Disabled && tls.Certificate != "":
+		return problem.New(problem.Invalid, "TLS is turned off, yet tls.certificate is set").Hint("remove one of the two")
+	}
+	return nil
+}
+
+func orElse(value, fallback string) string {
+	if value == "" {
+		return fallback
+	}
+	return value
+}
+
+var memberName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+func hostName() string {
+	host, _ := os.Hostname()
+	if host, _, _ = strings.Cut(host, "."); memberName.MatchString(host) {
+		return strings.ToLower(host)
+	}
+	return "tfstate"
+}

@@ -1,0 +1,169 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"tfstate/internal/problem"
+	"tfstate/internal/textfile"
+)
+
+// fileValue is a setting exactly as the file spells it.
+type fileValue struct {
+	text  string
+	where string // file and line
+}
+
+func readFile(path string, all []setting) (map[string]fileValue, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := textfile.Read("configuration file", path)
+	if err != nil {
+		return nil, err
+	}
+	return parseFile(path, text, all)
+}
+
+// parseFile walks the YAML itself, to name lines in errors and to keep a name like 010 from becoming a number.
+func parseFile(path string, text []byte, all []setting) (map[string]fileValue, error) {
+	w := walker{path: path, all: all, values: map[string]fileValue{}}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return w.values, nil
+		} else if err != nil {
+			return nil, problem.New(problem.Invalid, "%s is not valid YAML: %s", path, strings.TrimPrefix(err.Error(), "yaml: ")).
+				Hint("write one `key: value` per line, and indent with spaces")
+		}
+		for _, root := range doc.Content {
+			if err := w.section("", root); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+type walker struct {
+	path   string
+	all    []setting
+	values map[string]fileValue
+}
+
+func (w walker) where(n *yaml.Node) string { return fmt.Sprintf("%s:%d", w.path, n.Line) }
+
+func resolved(n *yaml.Node) *yaml.Node {
+	if n.Alias != nil {
+		return n.Alias
+	}
+	return n
+}
+
+func (w walker) section(prefix string, n *yaml.Node) error {
+	if n = resolved(n); n.ShortTag() == "!!null" {
+		return nil
+	}
+	if n.Kind != yaml.MappingNode {
+		return problem.New(problem.Invalid, "%s: expected `key: value` lines in %s", w.where(n), orElse(strings.TrimSuffix(prefix, "."), "the file")).
+			Hint("the keys here are %s", strings.Join(w.keysUnder(prefix), ", "))
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key := prefix + strings.ToLower(pair[0].Value)
+		var err error
+		if i := slices.IndexFunc(w.all, func(s setting) bool { return s.key == key }); i >= 0 {
+			err = w.value(w.all[i], pair[0], resolved(pair[1]))
+		} else if len(w.keysUnder(key+".")) > 0 {
+			err = w.section(key+".", pair[1])
+		} else {
+			err = problem.New(problem.Invalid, "%s: unknown setting %.80q", w.where(pair[0]), key).Hint("%s", w.suggest(prefix, key))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w walker) value(s setting, key, n *yaml.Node) error {
+	if earlier, ok := w.values[s.key]; ok {
+		return problem.New(problem.Invalid, "%s: %s is already set at %s", w.where(key), s.key, earlier.where)
+	}
+	text, ok := n.Value, n.Kind == yaml.ScalarNode
+	if n.ShortTag() == "!!null" {
+		text = ""
+	} else if s.shape == list {
+		text, ok = flatten(n)
+	}
+	if !ok {
+		return problem.New(problem.Invalid, "%s: %s takes plain values only", w.where(key), s.key)
+	}
+	if s.shape == path && text != "" {
+		text = w.absolute(text)
+	}
+	w.values[s.key] = fileValue{text, w.where(key)}
+	return nil
+}
+
+func (w walker) absolute(p string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(p, "~/") {
+		return filepath.Join(home, p[2:])
+	}
+	if filepath.IsAbs(p) {
+		return p
+	}
+	return filepath.Join(filepath.Dir(w.path), p)
+}
+
+// flatten spells a YAML list, or a mapping of names to addresses, as a flag would.
+func flatten(n *yaml.Node) (string, bool) {
+	var text strings.Builder
+	for i, item := range n.Content {
+		if item.Kind != yaml.ScalarNode {
+			return "", false
+		}
+		text.WriteString(item.Value)
+		if n.Kind == yaml.MappingNode && i%2 == 0 {
+			text.WriteByte('=')
+		} else if i < len(n.Content)-1 {
+			text.WriteByte(',')
+		}
+	}
+	return n.Value + text.String(), true
+}
+
+// keysUnder returns the keys and sections directly under prefix.
+func (w walker) keysUnder(prefix string) []string {
+	var keys []string
+	for _, s := range w.all {
+		if rest, ok := strings.CutPrefix(s.key, prefix); ok {
+			first, _, _ := strings.Cut(rest, ".")
+			keys = append(keys, first)
+		}
+	}
+	return slices.Compact(keys)
+}
+
+// suggest looks for a misspelling, then for the right word in the wrong section, then for a flag's name.
+func (w walker) suggest(prefix, key string) string {
+	word, siblings := strings.ReplaceAll(strings.TrimPrefix(key, prefix), "-", "_"), w.keysUnder(prefix)
+	if len(word) <= 80 {
+		if meant := problem.Closest(word, siblings); meant != "" {
+			return "did you mean " + prefix + meant + "?"
+		}
+	}
+	for _, s := range w.all {
+		flat := strings.ReplaceAll(s.key, ".", "_")
+		if flat == word || strings.HasSuffix(flat, "_"+word) || strings.HasPrefix(s.key, prefix+word) || word != "" && strings.ReplaceAll(s.flag, "-", "_") == word {
+			return "did you mean " + s.key + "?"
+		}
+	}
+	return "the keys here are " + strings.Join(siblings, ", ")
+}

@@ -1,0 +1,103 @@
+package config
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+
+	"tfstate/internal/problem"
+)
+
+const fileVariable = "TFSTATE_CONFIG"
+
+// AddFlags defines the flags that Load reads.
+func AddFlags(flags *pflag.FlagSet) {
+	flags.String("config", "", "YAML `file` with settings ($"+fileVariable+")")
+	for _, s := range settings(&Config{}) {
+		switch {
+		case s.flag == "":
+		case s.shape == onOff:
+			flags.Bool(s.flag, false, s.usage)
+		default:
+			flags.String(s.flag, s.fallback, s.usage)
+		}
+	}
+}
+
+// Load reads the settings. A flag beats a variable, which beats the file.
+func Load(flags *pflag.FlagSet) (*Config, error) {
+	c := &Config{}
+	all := settings(c)
+	path, err := flags.GetString("config")
+	if err != nil {
+		return nil, err
+	}
+	file, err := readFile(orElse(path, os.Getenv(fileVariable)), all)
+	if err != nil {
+		return nil, err
+	}
+	v := viper.New()
+	for _, s := range all {
+		origin, err := bind(v, flags, file, s)
+		if err != nil {
+			return nil, err
+		}
+		text := orElse(strings.TrimSpace(v.GetString(s.key)), s.fallback)
+		if text == "" {
+			continue
+		}
+		if err := s.set(text); err != nil {
+			return nil, problem.New(problem.Invalid, "%s cannot be %.200q: %w", origin, text, err)
+		}
+	}
+	return c, c.complete()
+}
+
+// bind tells v where s may come from, and names the source that wins.
+func bind(v *viper.Viper, flags *pflag.FlagSet, file map[string]fileValue, s setting) (origin string, err error) {
+	origin = s.key
+	if value, ok := file[s.key]; ok {
+		v.SetDefault(s.key, value.text)
+		origin = value.where + ": " + s.key
+	}
+	if err := v.BindEnv(s.key, s.variable()); err != nil {
+		return "", err
+	}
+	if os.Getenv(s.variable()) != "" {
+		origin = s.variable()
+	}
+	if flag := flags.Lookup(s.flag); flag != nil && flag.Changed {
+		// An unset shell variable must not quietly choose the default data directory or key.
+		if strings.TrimSpace(flag.Value.String()) == "" {
+			return "", problem.New(problem.Invalid, "--%s is empty", s.flag).Hint("give it a value, or leave it out")
+		}
+		return "--" + s.flag, v.BindPFlag(s.key, flag)
+	}
+	return origin, nil
+}
+
+// Misspelt is a variable that is no setting, with the one that it resembles.
+type Misspelt struct{ Variable, Meant string }
+
+// MisspeltVariables finds likely mistakes in the environment. They are not
+// errors, because container platforms set TFSTATE_* variables of their own.
+func MisspeltVariables(environ []string) []Misspelt {
+	const prefix = "TFSTATE_"
+	known := []string{"CONFIG", "SERVER", "TOKEN", "CA_FILE"}
+	for _, s := range settings(&Config{}) {
+		known = append(known, strings.TrimPrefix(s.variable(), prefix))
+	}
+	var found []Misspelt
+	for _, entry := range environ {
+		variable, _, _ := strings.Cut(entry, "=")
+		if name, ours := strings.CutPrefix(variable, prefix); ours && !slices.Contains(known, name) {
+			if meant := problem.Closest(name, known); meant != "" {
+				found = append(found, Misspelt{variable, prefix + meant})
+			}
+		}
+	}
+	return found
+}

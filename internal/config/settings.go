@@ -1,0 +1,98 @@
+package config
+
+import (
+	"log/slog"
+	"strings"
+	"time"
+
+	"tfstate/internal/datadir"
+)
+
+// shape is how a setting is written, where that matters before it is parsed.
+type shape int
+
+const (
+	scalar shape = iota
+	onOff        // as a flag, takes no value
+	path         // in a file, is relative to that file
+	list         // in a file, may be a YAML list
+)
+
+type setting struct {
+	key      string
+	fallback string
+	shape    shape
+	set      func(text string) error
+	// Only the settings that people try out first have a flag.
+	flag, usage string
+}
+
+func (s setting) variable() string {
+	return "TFSTATE_" + strings.ToUpper(strings.ReplaceAll(s.key, ".", "_"))
+}
+
+func into[T any](field *T, parse func(string) (T, error)) func(string) error {
+	return func(text string) (err error) {
+		*field, err = parse(text)
+		return err
+	}
+}
+
+// settings lists every setting, bound to the fields of c.
+func settings(c *Config) []setting {
+	const mib = 1 << 20
+	return []setting{
+		{key: "name", set: into(&c.Name, parseName),
+			flag: "name", usage: "this member's `name` (default: the host name)"},
+		{key: "data_dir", shape: path, set: into(&c.DataDir, verbatim[datadir.Dir]),
+			flag: "data-dir", usage: "`directory` to keep the data in (default ~/.local/share/tfstate)"},
+		{key: "listen", set: into(&c.Listen, listenAddress),
+			flag: "listen", usage: "`address` to serve on (default: this member's entry, or 127.0.0.1:14443)"},
+		{key: "key_file", shape: path, set: into(&c.KeyFile, verbatim[string]),
+			flag: "key-file", usage: "the cluster key `file` from keygen (default: one made in the data directory)"},
+		{key: "members", shape: list, set: into(&c.Members, ParseMembers),
+			flag: "members", usage: "the cluster, as a `list` like a=10.0.0.1:14443,b=10.0.0.2:14443,c=10.0.0.3:14443"},
+		{key: "metrics_listen", set: into(&c.MetricsListen, listenAddress),
+			flag: "metrics-listen", usage: "also serve /metrics on this `address`, over plain HTTP and without a token"},
+		{key: "gzip", fallback: "auto", set: into(&c.Gzip, oneOf("auto", "always", "never"))},
+		{key: "upkeep_interval", fallback: "5m", set: into(&c.UpkeepInterval, duration(100*time.Millisecond, day))},
+
+		{key: "tls.disabled", fallback: "false", shape: onOff, set: into(&c.TLS.Disabled, boolean),
+			flag: "no-tls", usage: "serve plain HTTP; states and tokens cross the network in clear"},
+		{key: "tls.certificate", shape: path, set: into(&c.TLS.Certificate, verbatim[string]),
+			flag: "tls-certificate", usage: "your own certificate `file` (PEM), reloaded when it changes"},
+		{key: "tls.key", shape: path, set: into(&c.TLS.Key, verbatim[string]),
+			flag: "tls-key", usage: "the private key `file` of your own certificate"},
+		{key: "tls.names", shape: list, set: into(&c.TLS.Names, certificateNames),
+			flag: "tls-names", usage: "more host names and IP addresses for the built-in certificate, as a `list`"},
+		{key: "tls.lifetime", fallback: "30d", set: into(&c.TLS.Lifetime, duration(3*time.Second, 365*day))},
+		{key: "auth.disabled", fallback: "false", shape: onOff, set: into(&c.AuthDisabled, boolean),
+			flag: "no-auth", usage: "ask for no token; whoever can connect may do anything"},
+
+		{key: "history.keep_for", fallback: "90d", set: into(&c.History.KeepFor, ParseDuration)},
+		{key: "history.keep_versions", fallback: "100", set: into(&c.History.KeepVersions, count(1, 1_000_000))},
+		{key: "history.keep_deleted_for", fallback: "30d", set: into(&c.History.KeepDeletedFor, duration(time.Second, century))},
+		{key: "audit.keep_for", fallback: "365d", set: into(&c.AuditKeepFor, duration(time.Hour, century))},
+
+		{key: "limits.state_size", fallback: "256MiB", set: into(&c.Limits.StateSize, size(1024, 1024*mib))},
+		{key: "limits.uploads", fallback: "64", set: into(&c.Limits.Uploads, count(1, 4096))},
+		{key: "limits.upload_time", fallback: "15m", set: into(&c.Limits.UploadTime, duration(time.Second, day))},
+
+		{key: "cluster.peer_listen", set: into(&c.Cluster.PeerListen, listenAddress)},
+		{key: "cluster.election_timeout", fallback: "1s", set: into(&c.Cluster.ElectionTimeout, duration(100*time.Millisecond, 30*time.Second))},
+		{key: "cluster.hold", fallback: "15s", set: into(&c.Cluster.Hold, duration(time.Second, 10*time.Minute))},
+		{key: "cluster.join_timeout", fallback: "2m", set: into(&c.Cluster.JoinTimeout, duration(time.Second, day))},
+		{key: "cluster.quota", fallback: "8GiB", set: into(&c.Cluster.Quota, size(mib, 64*1024*mib))},
+
+		{key: "log.level", fallback: "info", set: into(&c.Log.Level, logLevel),
+			flag: "log-level", usage: "the least `level` to log: debug, info, warn or error"},
+		{key: "log.format", fallback: "text", set: into(&c.Log.Format, oneOf("text", "json"))},
+	}
+}
+
+func logLevel(text string) (level slog.Level, err error) {
+	if text, err = oneOf("debug", "info", "warn", "error")(text); err == nil {
+		err = level.UnmarshalText([]byte(text))
+	}
+	return level, err
+}

@@ -1,0 +1,124 @@
+// Package datadir knows the layout of a member's data directory.
+package datadir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"tfstate/internal/problem"
+	"tfstate/internal/textfile"
+)
+
+// Dir is the path of a data directory.
+type Dir string
+
+// Default is the data directory of the current user, or "" if there is no home directory.
+func Default() Dir {
+	if base := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(base) {
+		return Dir(filepath.Join(base, "tfstate"))
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return Dir(filepath.Join(home, ".local", "share", "tfstate"))
+}
+
+func (d Dir) join(name string) string { return filepath.Join(string(d), name) }
+
+// KeyFile is where a member that was given no key file keeps the one it made.
+func (d Dir) KeyFile() string { return d.join("cluster.key") }
+
+// CAFile holds the authority that clients trust.
+func (d Dir) CAFile() string { return d.join("ca.pem") }
+
+// AdminTokenFile holds the token for the operator at this machine.
+func (d Dir) AdminTokenFile() string { return d.join("admin.token") }
+
+// EndpointFile tells the command line where this member listens.
+func (d Dir) EndpointFile() string { return d.join("endpoint.json") }
+
+// MemberFile records what the directory has been a member of.
+func (d Dir) MemberFile() string { return d.join("member.json") }
+
+// Etcd is the embedded member's own directory.
+func (d Dir) Etcd() string { return d.join("etcd") }
+
+// PeerTLS holds the running member's raft certificate, which etcd can only read from files.
+func (d Dir) PeerTLS() string { return d.join("peer-tls") }
+
+// Lock creates the directory if need be, and claims it for this process.
+// etcd would wait for ever on a directory in use, so this comes first.
+func (d Dir) Lock() (unlock func(), err error) {
+	lock := flock.New(d.join("lock"))
+	locked := false
+	if err = os.MkdirAll(string(d), 0o700); err == nil {
+		locked, err = lock.TryLock()
+	}
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "cannot use data directory %s: %w", d, err).
+			Hint("give --data-dir a directory that this user may write to")
+	}
+	if !locked {
+		return nil, problem.New(problem.Conflict, "data directory %s is in use by another tfstate", d).
+			Hint("stop that one, or give this one its own --data-dir")
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// WriteFile replaces a file whole. The change is on disk when it returns.
+func WriteFile(path string, data []byte, mode fs.FileMode) error {
+	dir := filepath.Dir(path)
+	if err := renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode)); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	f, err := os.Open(dir)
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// WriteJSON stores value as WriteFile does.
+func WriteJSON[T any](path string, value T) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return WriteFile(path, append(text, '\n'), 0o600)
+}
+
+// ReadJSON loads what WriteJSON stored. A missing file gives fs.ErrNotExist.
+func ReadJSON[T any](path string) (T, error) {
+	var value T
+	text, err := textfile.Read("file", path)
+	if err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal(text, &value); err != nil {
+		return value, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return value, nil
+}
+
+// LocalServerName is a name in every built-in certificate. Asking for it gets
+// that certificate even from a member that shows others the user's own.
+const LocalServerName = "local.tfstate.invalid"
+
+// Endpoint is the content of EndpointFile.
+type Endpoint struct {
+	// URL reaches the member from its own machine.
+	URL string `json:"url"`
+	// PublicURL is the best guess at how other machines reach it.
+	PublicURL string `json:"public_url"`
+	// OwnCertificate is set if clients are shown the user's certificate, not a built-in one.
+	OwnCertificate bool `json:"own_certificate"`
+	Authentication bool `json:"authentication"`
+}

@@ -1,0 +1,123 @@
+package keyring
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"math/big"
+	"time"
+)
+
+// An authority lasts as long as the key file that holds it, so that none
+// expires on a cluster nobody is watching. RFC 5280 reserves this date for that.
+var (
+	authorityStart = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+	authorityEnd   = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+)
+
+// Authority signs certificates.
+type Authority struct {
+	cert *x509.Certificate
+	key  crypto.Signer
+}
+
+// ClientAuthority signs the certificates that members show to clients.
+func (r *Ring) ClientAuthority() *Authority { return r.clients[0] }
+
+// MemberAuthority signs the certificates that members show each other. It
+// shares nothing with ClientAuthority.
+func (r *Ring) MemberAuthority() *Authority { return r.members }
+
+// ClientBundle returns, as PEM, the authorities that clients should trust.
+func (r *Ring) ClientBundle() []byte {
+	var bundle []byte
+	for _, a := range r.clients {
+		bundle = append(bundle, a.PEM()...)
+	}
+	return bundle
+}
+
+// PEM returns the authority's certificate.
+func (a *Authority) PEM() []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.cert.Raw})
+}
+
+// Pool returns a pool that trusts this authority alone.
+func (a *Authority) Pool() *x509.CertPool {
+	pool := x509.NewCertPool()
+	pool.AddCert(a.cert)
+	return pool
+}
+
+// KeyIDOf returns the ID of the cluster key behind a certificate, as the certificate claims it.
+func KeyIDOf(cert *x509.Certificate) string { return cert.Issuer.SerialNumber }
+
+type storedAuthority struct {
+	Certificate []byte `json:"certificate"` // DER
+	Key         []byte `json:"key"`         // PKCS #8
+}
+
+// newClientAuthority uses P-256, since browsers do not accept Ed25519.
+func newClientAuthority(keyID string) (storedAuthority, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return storedAuthority{}, err
+	}
+	authority, err := selfSign("tfstate CA", keyID, new(big.Int).SetBytes(randomBytes(16)), key)
+	if err != nil {
+		return storedAuthority{}, err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	return storedAuthority{Certificate: authority.cert.Raw, Key: der}, err
+}
+
+func (s storedAuthority) open() (*Authority, error) {
+	cert, err := x509.ParseCertificate(s.Certificate)
+	if err != nil {
+		return nil, err
+	}
+	if err := cert.CheckSignatureFrom(cert); err != nil {
+		return nil, err
+	}
+	parsed, err := x509.ParsePKCS8PrivateKey(s.Key)
+	if err != nil {
+		return nil, errors.New("its private key cannot be read")
+	}
+	key, ok := parsed.(*ecdsa.PrivateKey)
+	if !ok || !key.PublicKey.Equal(cert.PublicKey) {
+		return nil, errors.New("its private key does not match its certificate")
+	}
+	return &Authority{cert: cert, key: key}, nil
+}
+
+// deriveMemberAuthority gives every holder of a generation the same authority.
+func deriveMemberAuthority(gen generation) (*Authority, error) {
+	key := ed25519.NewKeyFromSeed(derive(gen.Secret, "member authority"))
+	return selfSign("tfstate members", gen.ID, big.NewInt(1), key)
+}
+
+func selfSign(name, keyID string, serial *big.Int, key crypto.Signer) (*Authority, error) {
+	template := &x509.Certificate{
+		SerialNumber:          serial,
+		Subject:               pkix.Name{CommonName: name, SerialNumber: keyID},
+		NotBefore:             authorityStart,
+		NotAfter:              authorityEnd,
+		KeyUsage:              x509.KeyUsageCertSign,
+		BasicConstraintsValid: true,
+		IsCA:                  true,
+		MaxPathLenZero:        true,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, fmt.Errorf("create authority: %w", err)
+	}
+	cert, err := x509.ParseCertificate(der)
+	return &Authority{cert: cert, key: key}, err
+}

@@ -1,0 +1,128 @@
+package keyring
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+
+	"tfstate/internal/problem"
+)
+
+// A sealed value is
+//
+//	format (1 byte) | data key ID (4) | nonce (12) | AES-256-GCM ciphertext | tag (16)
+//
+// The first two fields and the value's name are authenticated with it, so a
+// value that is moved to another name does not open.
+const (
+	sealFormat = 1
+	headerSize = 5
+)
+
+// WrappedKey is a data key as the store keeps it, encrypted by a generation of the cluster key.
+type WrappedKey struct {
+	ID         uint32 `json:"id"`
+	Generation string `json:"generation"`
+	Wrapped    []byte `json:"wrapped"`
+}
+
+// NewDataKey makes a data key for the given store, wrapped by the active generation.
+func (r *Ring) NewDataKey(storeID string, id uint32) WrappedKey {
+	wrapped := newAEAD(derive(r.active.Secret, "wrap")).Seal(nil, nil, randomBytes(secretSize), wrapContext(storeID, id))
+	return WrappedKey{ID: id, Generation: r.active.ID, Wrapped: wrapped}
+}
+
+func wrapContext(storeID string, id uint32) []byte { return fmt.Appendf(nil, "%s/%d", storeID, id) }
+
+// DataKeys seals with a store's newest data key, and opens with any of them.
+type DataKeys struct {
+	aeads  map[uint32]cipher.AEAD
+	newest uint32
+	naming []byte
+}
+
+// Unwrap opens a store's data keys.
+func (r *Ring) Unwrap(storeID string, wrapped []WrappedKey) (*DataKeys, error) {
+	keys := &DataKeys{aeads: map[uint32]cipher.AEAD{}}
+	for _, w := range wrapped {
+		gen, ok := r.generation(w.Generation)
+		if !ok {
+			return nil, r.WrongKey(w.Generation)
+		}
+		secret, err := newAEAD(derive(gen.Secret, "wrap")).Open(nil, nil, w.Wrapped, wrapContext(storeID, w.ID))
+		if err != nil {
+			return nil, problem.New(problem.Damaged, "data key %d is damaged: %w", w.ID, err)
+		}
+		keys.aeads[w.ID] = newAEAD(derive(secret, "seal"))
+		if w.ID > keys.newest {
+			keys.newest, keys.naming = w.ID, derive(secret, "name")
+		}
+	}
+	if keys.newest == 0 {
+		return nil, problem.New(problem.Damaged, "the store holds no data key")
+	}
+	return keys, nil
+}
+
+// WrongKey is the error for data that was sealed under a generation which this file lacks.
+func (r *Ring) WrongKey(needed string) error {
+	return problem.New(problem.Invalid, "wrong key file: the data was sealed with key %s, and this file holds key %s", needed, r.ID()).
+		Hint("give the key file that the data was created with as --key-file; nothing was changed")
+}
+
+// Seal encrypts plain for storing under name.
+func (k *DataKeys) Seal(name string, plain []byte) []byte {
+	aead := k.aeads[k.newest]
+	out := make([]byte, headerSize, headerSize+len(plain)+aead.Overhead())
+	out[0] = sealFormat
+	binary.BigEndian.PutUint32(out[1:], k.newest)
+	return aead.Seal(out, nil, plain, sealContext(out, name))
+}
+
+// Open decrypts what Seal made for the same name, and appends it to dst.
+func (k *DataKeys) Open(dst []byte, name string, sealed []byte) ([]byte, error) {
+	if len(sealed) < headerSize {
+		return nil, problem.New(problem.Damaged, "stored value %q is cut off", name)
+	}
+	if sealed[0] > sealFormat {
+		return nil, problem.New(problem.Internal, "stored value %q has format %d, and this tfstate reads up to %d", name, sealed[0], sealFormat).
+			Hint("upgrade tfstate on this member")
+	}
+	id := binary.BigEndian.Uint32(sealed[1:])
+	aead, ok := k.aeads[id]
+	if !ok {
+		return nil, problem.New(problem.Damaged, "stored value %q names unknown data key %d", name, id)
+	}
+	plain, err := aead.Open(dst, nil, sealed[headerSize:], sealContext(sealed, name))
+	if err != nil {
+		return nil, problem.New(problem.Damaged, "stored value %q is damaged: %w", name, err)
+	}
+	return plain, nil
+}
+
+// Name returns a keyed hash of content, which says nothing about it to someone without the key.
+func (k *DataKeys) Name(scope string, content []byte) [16]byte {
+	mac := hmac.New(sha256.New, k.naming)
+	mac.Write(append([]byte(scope), 0))
+	mac.Write(content)
+	return [16]byte(mac.Sum(nil))
+}
+
+func sealContext(sealed []byte, name string) []byte {
+	return append(sealed[:headerSize:headerSize], name...)
+}
+
+func newAEAD(key []byte) cipher.AEAD {
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		panic(err) // derive fixes the key's length
+	}
+	aead, err := cipher.NewGCMWithRandomNonce(block)
+	if err != nil {
+		panic(err) // only for a cipher other than AES
+	}
+	return aead
+}

@@ -1,0 +1,91 @@
+package keyring
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+)
+
+// clockAllowance backdates certificates for machines whose clocks run behind.
+const clockAllowance = 24 * time.Hour
+
+// Issuer keeps one short-lived certificate fresh. It needs nothing but its
+// authority, so it works at a boot without quorum.
+type Issuer struct {
+	authority *Authority
+	subject   string
+	hosts     []string
+	lifetime  time.Duration
+	key       *ecdsa.PrivateKey
+
+	mu      sync.Mutex
+	current *tls.Certificate
+	issued  time.Time
+}
+
+// NewIssuer issues certificates for the given host names and IP addresses.
+// They share one private key, which lives as long as the Issuer.
+func (a *Authority) NewIssuer(subject string, hosts []string, lifetime time.Duration) (*Issuer, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	return &Issuer{authority: a, subject: subject, hosts: hosts, lifetime: lifetime, key: key}, nil
+}
+
+// Certificate returns the current certificate. It is replaced after a third of
+// its life, and when the clock has been set back.
+func (i *Issuer) Certificate(now time.Time) (*tls.Certificate, error) {
+	now = now.Round(0) // certificates expire by the wall clock, which runs on while a VM is suspended
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if age := now.Sub(i.issued); i.current != nil && age > -time.Minute && age < i.lifetime/3 {
+		return i.current, nil
+	}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: i.subject},
+		NotBefore:   now.Add(-clockAllowance),
+		NotAfter:    now.Add(i.lifetime),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+	}
+	for _, host := range i.hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, i.authority.cert, i.key.Public(), i.authority.key)
+	if err != nil {
+		return nil, fmt.Errorf("issue certificate: %w", err)
+	}
+	leaf, err := x509.ParseCertificate(der)
+	if err != nil {
+		return nil, fmt.Errorf("issue certificate: %w", err)
+	}
+	i.current, i.issued = &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: i.key, Leaf: leaf}, now
+	return i.current, nil
+}
+
+// PEM returns the current certificate followed by its private key.
+func (i *Issuer) PEM(now time.Time) ([]byte, error) {
+	cert, err := i.Certificate(now)
+	if err != nil {
+		return nil, err
+	}
+	key, err := x509.MarshalPKCS8PrivateKey(i.key)
+	if err != nil {
+		return nil, err
+	}
+	out := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]})
+	return append(out, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), nil
+}

@@ -1,0 +1,29 @@
+package problem
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_/][A-Za-z0-9_@+=:,./-]*$`)
+
+// Arg quotes s so that a hint's command can be pasted into a POSIX shell.
+func Arg(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// Closest returns the candidate that word is most likely a misspelling of, or "".
+func Closest(word string, candidates []string) string {
+	best, bestDistance := "", max(2, len(word)/3)+1
+	for _, c := range candidates {
+		if d := levenshtein.Distance(strings.ToLower(word), strings.ToLower(c), nil); d < bestDistance {
+			best, bestDistance = c, d
+		}
+	}
+	return best
+}

@@ -1,0 +1,114 @@
+package server
+
+import (
+	"math"
+	"strconv"
+
+	"tfstate/internal/api"
+	"tfstate/internal/problem"
+	"tfstate/internal/state"
+)
+
+func listStates(r *request) (err error) {
+	q := state.ListQuery{Prefix: r.query.Get("prefix"), After: r.query.Get("after")}
+	if q.Limit, err = r.limit(); err != nil {
+		return err
+	}
+	if q.Deleted, err = r.flag("deleted"); err != nil {
+		return err
+	}
+	page, err := r.States.List(r.Context(), r.caller, q)
+	return reply(r, page, err)
+}
+
+func describeState(r *request) error {
+	out, err := r.States.Describe(r.Context(), r.caller, r.name)
+	return reply(r, out, err)
+}
+
+func removeState(r *request) error {
+	purge, err := r.flag("purge")
+	if err != nil {
+		return err
+	}
+	if !purge {
+		return deleteState(r)
+	}
+	out, err := r.States.Purge(r.Context(), r.caller, r.name)
+	return reply(r, out, err)
+}
+
+func stateHistory(r *request) error {
+	limit, err := r.limit()
+	if err != nil {
+		return err
+	}
+	after, err := r.number("after", 1, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	var page api.Page[api.Version]
+	if page.Items, err = r.States.History(r.Context(), r.caller, r.name, after, limit); len(page.Items) == limit {
+		page.Next = strconv.FormatUint(page.Items[limit-1].Version, 10)
+	}
+	return reply(r, page, err)
+}
+
+func (s *Server) pullState(r *request) error {
+	number, err := r.version()
+	if err != nil {
+		return err
+	}
+	return s.sendVersion(r, number)
+}
+
+func (s *Server) pushState(r *request) error {
+	force, err := r.flag("force")
+	if err != nil {
+		return err
+	}
+	if force {
+		return s.upload(r, "", state.ForcePush)
+	}
+	return s.upload(r, "", state.Push)
+}
+
+func rollbackState(r *request) error {
+	number, err := r.version()
+	if err != nil {
+		return err
+	}
+	if number == 0 {
+		return problem.New(problem.Invalid, `the parameter "version" is missing`)
+	}
+	out, err := r.States.Rollback(r.Context(), r.caller, r.name, number)
+	return reply(r, out, err)
+}
+
+func dismissRefused(r *request) error {
+	number, err := r.version()
+	if err != nil {
+		return err
+	}
+	out, err := r.States.Dismiss(r.Context(), r.caller, r.name, number)
+	return reply(r, out, err)
+}
+
+func restoreState(r *request) error {
+	out, err := r.States.Restore(r.Context(), r.caller, r.name)
+	return reply(r, out, err)
+}
+
+func forceUnlock(r *request) error {
+	out, err := r.States.Unlock(r.Context(), r.caller, r.name, state.Release{ID: r.query.Get("id")})
+	return reply(r, out, err)
+}
+
+func listLocks(r *request) error {
+	limit, err := r.limit()
+	if err != nil {
+		return err
+	}
+	page, err := r.States.Locks(r.Context(), r.caller, r.query.Get("after"), limit)
+	return reply(r, page, err)
+}

@@ -1,0 +1,123 @@
+package server
+
+import (
+	"encoding/base64"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"tfstate/internal/api"
+	"tfstate/internal/problem"
+)
+
+// MaxHeaderSize limits a request's line and headers.
+const MaxHeaderSize = 32 << 10
+
+// parseQuery refuses what it could only guess at, since a guess could name another state.
+func parseQuery(raw string) (url.Values, error) {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "the address has a malformed query").Hint("write ; as %%3B and %% as %%25")
+	}
+	for key, values := range query {
+		if len(values) > 1 {
+			return nil, problem.New(problem.Invalid, "the parameter %.40q is given more than once", key)
+		}
+	}
+	return query, nil
+}
+
+// number reads an optional parameter from least to most. It is 0 if absent.
+func (r *request) number(param string, least, most uint64) (uint64, error) {
+	if !r.query.Has(param) {
+		return 0, nil
+	}
+	n, err := strconv.ParseUint(r.query.Get(param), 10, 64)
+	if err != nil || n < least || n > most {
+		return 0, problem.New(problem.Invalid, "the parameter %q must be a whole number from %d to %d", param, least, most)
+	}
+	return n, nil
+}
+
+func (r *request) version() (uint64, error) { return r.number("version", 1, math.MaxInt64) }
+
+func (r *request) limit() (int, error) {
+	n, err := r.number("limit", 1, api.MaxPageSize)
+	if n == 0 {
+		n = api.DefaultPageSize
+	}
+	return int(n), err
+}
+
+func (r *request) flag(param string) (bool, error) {
+	if !r.query.Has(param) {
+		return false, nil
+	}
+	set, err := strconv.ParseBool(r.query.Get(param))
+	if err != nil {
+		return false, problem.New(problem.Invalid, "the parameter %q must be true or false", param)
+	}
+	return set, nil
+}
+
+// contentMD5 returns the announced checksum, or nil.
+func (r *request) contentMD5() ([]byte, error) {
+	text := r.Header.Get("Content-MD5")
+	if text == "" {
+		return nil, nil
+	}
+	sum, err := base64.StdEncoding.DecodeString(text)
+	if err != nil || len(sum) != 16 {
+		return nil, problem.New(problem.Invalid, "Content-MD5 is not the base64 of an MD5 sum")
+	}
+	return sum, nil
+}
+
+// smallBody reads a whole body of at most limit bytes.
+func (r *request) smallBody(limit int64) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(r.body(StallTimeout), limit+1))
+	if err == nil && int64(len(body)) > limit {
+		err = problem.New(problem.TooLarge, "the body is larger than the limit of %s for this route", humanize.IBytes(uint64(limit)))
+	}
+	return body, err
+}
+
+// body returns the request's body, which must not stall and must end within the given time.
+func (r *request) body(within time.Duration) io.Reader {
+	return &bodyReader{r: r, within: within, deadline: time.Now().Add(within), ended: r.ContentLength == 0}
+}
+
+type bodyReader struct {
+	r        *request
+	within   time.Duration
+	deadline time.Time
+	read     int64
+	// Past the body's end, a read deadline would cancel the request's context.
+	ended bool
+}
+
+func (b *bodyReader) Read(p []byte) (int, error) {
+	if b.ended {
+		return 0, io.EOF
+	}
+	wait := min(StallTimeout, time.Until(b.deadline))
+	_ = http.NewResponseController(b.r.w.ResponseWriter).SetReadDeadline(time.Now().Add(wait))
+	n, err := b.r.Body.Read(p)
+	b.read += int64(n)
+	switch b.ended = errors.Is(err, io.EOF); {
+	case err == nil || b.ended:
+		return n, err
+	case !errors.Is(err, os.ErrDeadlineExceeded):
+		return n, problem.New(problem.Invalid, "the upload was cut off after %d bytes", b.read)
+	case wait < StallTimeout:
+		return n, problem.New(problem.Invalid, "the upload took longer than the limit of %s", b.within)
+	}
+	return n, problem.New(problem.Invalid, "the upload stalled for %s after %d bytes", StallTimeout, b.read)
+}

@@ -1,0 +1,96 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"tfstate/internal/api"
+	"tfstate/internal/problem"
+	"tfstate/internal/state"
+)
+
+// StallTimeout is how long a client may send or take nothing in the middle of a request.
+const StallTimeout = 30 * time.Second
+
+// retryAfter is long enough that Terraform's three tries outlast a restart.
+const retryAfter = "5"
+
+var statuses = map[problem.Kind]int{
+	problem.Invalid:         http.StatusBadRequest,
+	problem.Unauthenticated: http.StatusUnauthorized,
+	problem.Forbidden:       http.StatusForbidden,
+	problem.NotFound:        http.StatusNotFound,
+	problem.BadMethod:       http.StatusMethodNotAllowed,
+	problem.Conflict:        http.StatusConflict,
+	problem.TooLarge:        http.StatusRequestEntityTooLarge,
+	problem.Unavailable:     http.StatusServiceUnavailable,
+	problem.NoSpace:         http.StatusInsufficientStorage,
+}
+
+// writeError is the one place where errors become statuses.
+func writeError(r *request, err error) {
+	if refusal, ok := errors.AsType[*state.LockRefusal](err); ok {
+		status := http.StatusLocked
+		if refusal.Holder.ID == "" {
+			status = http.StatusConflict
+		}
+		_ = writeJSON(r, status, refusal.Holder)
+		return
+	}
+	kind := problem.KindOf(err)
+	status, ok := statuses[kind]
+	if !ok {
+		status = http.StatusInternalServerError
+	}
+	switch status {
+	case http.StatusUnauthorized:
+		r.w.Header().Set("WWW-Authenticate", `Basic realm="tfstate"`)
+	case http.StatusServiceUnavailable:
+		r.w.Header().Set("Retry-After", retryAfter)
+	}
+	_ = writeJSON(r, status, api.Error{Code: kind, Message: err.Error(), Hint: problem.HintOf(err)})
+}
+
+func writeJSON[T any](r *request, status int, body T) error {
+	text, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	r.w.Header().Set("Content-Type", "application/json")
+	r.w.WriteHeader(status)
+	_, err = r.w.Write(append(text, '\n'))
+	return err
+}
+
+// reply answers 200 with body, unless there is an error.
+func reply[T any](r *request, body T, err error) error {
+	if err != nil {
+		return err
+	}
+	return writeJSON(r, http.StatusOK, body)
+}
+
+// responseWriter remembers the status, and gives up on a client that stops reading.
+type responseWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *responseWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *responseWriter) Write(p []byte) (int, error) {
+	if w.status == 0 {
+		w.status = http.StatusOK
+	}
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(StallTimeout))
+	n, err := w.ResponseWriter.Write(p)
+	if err != nil {
+		err = problem.New(problem.Invalid, "the client stopped reading: %w", err)
+	}
+	return n, err
+}

@@ -1,0 +1,123 @@
+package server
+
+import (
+	"net/http"
+	"strings"
+
+	"tfstate/internal/problem"
+	"tfstate/internal/state"
+)
+
+// access is what a route needs before its handler runs.
+type access int
+
+const (
+	// withQuorum needs a token that a quorum vouches for, and provides Services.
+	withQuorum access = iota
+	// withoutQuorum needs a token that this member knows.
+	withoutQuorum
+	// operator works without Services for the local admin token, and is withQuorum for others.
+	operator
+	public
+)
+
+type route struct {
+	method string
+	// path matches exactly, or as a prefix if it ends in {name}.
+	path   string
+	access access
+	name   func(*request, route) (state.Name, error)
+	handle func(*request) error
+}
+
+const nameSuffix = "{name}"
+
+func (s *Server) table() []route {
+	var routes []route
+	add := func(methods, path string, a access, name func(*request, route) (state.Name, error), handle func(*request) error) {
+		for method := range strings.FieldsSeq(methods) {
+			routes = append(routes, route{method, path, a, name, handle})
+		}
+	}
+	add("GET", "/states/{name}", withQuorum, nameInPath, s.readState)
+	add("POST PUT", "/states/{name}", withQuorum, nameInPath, s.writeState)
+	add("DELETE", "/states/{name}", withQuorum, nameInPath, deleteState)
+	add("LOCK", "/states/{name}", withQuorum, nameInPath, lockState(0))
+	add("UNLOCK", "/states/{name}", withQuorum, nameInPath, unlockState)
+	add("GET", "/outputs/{name}", withQuorum, nameInPath, s.readOutputs)
+
+	older := nameInQuery("state")
+	add("GET", "/state", withQuorum, older, s.readState)
+	add("POST PUT", "/state", withQuorum, older, s.writeState)
+	add("DELETE", "/state", withQuorum, older, deleteState)
+	add("PUT LOCK", "/lock", withQuorum, older, lockState(olderLeaseTTL))
+	add("DELETE UNLOCK", "/lock", withQuorum, older, unlockState)
+
+	add("GET HEAD", "/health", withoutQuorum, nil, s.ready)
+	add("GET HEAD", "/livez", public, nil, alive)
+	add("GET HEAD", "/readyz", public, nil, s.ready)
+	add("GET", "/metrics", withoutQuorum, nil, s.metrics)
+
+	named := nameInQuery("name")
+	add("GET", "/api/v1/openapi.yaml", public, nil, openAPI)
+	add("GET", "/api/v1/states", withQuorum, nil, listStates)
+	add("GET", "/api/v1/state", withQuorum, named, describeState)
+	add("DELETE", "/api/v1/state", withQuorum, named, removeState)
+	add("GET", "/api/v1/state/history", withQuorum, named, stateHistory)
+	add("GET", "/api/v1/state/content", withQuorum, named, s.pullState)
+	add("PUT", "/api/v1/state/content", withQuorum, named, s.pushState)
+	add("POST", "/api/v1/state/rollback", withQuorum, named, rollbackState)
+	add("POST", "/api/v1/state/dismiss", withQuorum, named, dismissRefused)
+	add("POST", "/api/v1/state/restore", withQuorum, named, restoreState)
+	add("POST", "/api/v1/state/unlock", withQuorum, named, forceUnlock)
+	add("GET", "/api/v1/locks", withQuorum, nil, listLocks)
+	add("GET", "/api/v1/tokens", withQuorum, nil, listTokens)
+	add("POST", "/api/v1/tokens", withQuorum, nil, createToken)
+	add("DELETE", "/api/v1/token", withQuorum, nil, revokeToken)
+	add("GET", "/api/v1/audit", withQuorum, nil, listAudit)
+	add("GET", "/api/v1/cluster", withoutQuorum, nil, s.clusterStatus)
+	add("POST", "/api/v1/cluster/init", operator, nil, s.initCluster)
+	add("DELETE", "/api/v1/cluster/member", withQuorum, nil, s.removeMember)
+	return routes
+}
+
+// find is used in place of http.ServeMux, which redirects and answers 404.
+// Terraform turns a redirected write into a read and reports success, and takes a 404 for "no state".
+func (s *Server) find(r *request) (route, error) {
+	unknown := route{method: "other", path: "other"}
+	var allowed []string
+	for _, rt := range s.routes {
+		prefix, open := strings.CutSuffix(rt.path, nameSuffix)
+		if open && strings.HasPrefix(r.URL.Path, prefix) || r.URL.Path == rt.path {
+			if rt.method == r.Method {
+				return rt, nil
+			}
+			allowed, unknown.path = append(allowed, rt.method), rt.path
+		}
+	}
+	if allowed == nil {
+		return unknown, problem.New(problem.Invalid, "unknown route %.100q", r.URL.Path).Hint("a state's address is /states/NAME")
+	}
+	r.w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return unknown, problem.New(problem.BadMethod, "%s does not take %.20q", unknown.path, r.Method).Hint("it takes %s", strings.Join(allowed, ", "))
+}
+
+func nameInPath(r *request, rt route) (state.Name, error) {
+	return state.ParseName(strings.TrimPrefix(r.URL.Path, strings.TrimSuffix(rt.path, nameSuffix)))
+}
+
+func nameInQuery(param string) func(*request, route) (state.Name, error) {
+	return func(r *request, _ route) (state.Name, error) {
+		if !r.query.Has(param) {
+			return "", problem.New(problem.Invalid, "the parameter %q is missing", param).Hint("add ?%s=NAME to the address", param)
+		}
+		return state.ParseName(r.query.Get(param))
+	}
+}
+
+// MetricsOnly serves /metrics without a token, and nothing else.
+func (s *Server) MetricsOnly() http.Handler {
+	only := &Server{cfg: s.cfg, failures: s.failures}
+	only.routes = []route{{method: http.MethodGet, path: "/metrics", access: public, handle: s.serveMetrics}}
+	return only
+}

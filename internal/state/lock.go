@@ -1,0 +1,145 @@
+package state
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"tfstate/internal/api"
+	"tfstate/internal/audit"
+	"tfstate/internal/auth"
+	"tfstate/internal/problem"
+	"tfstate/internal/store"
+)
+
+// Lock takes a state's lock, or fails at once with a LockRefusal. Repeating it
+// renews the lock. With a ttl, the lock ends that long after its last use.
+func (s *Service) Lock(ctx context.Context, caller auth.Caller, name Name, info LockInfo, ttl time.Duration) (api.Outcome, error) {
+	if err := caller.Require(auth.Plan, string(name)); err != nil {
+		return api.Outcome{}, err
+	}
+	if info.Created.IsZero() {
+		info.Created = s.now().UTC()
+	}
+	var lease store.Lease
+	return s.update(ctx, name, info.ID, func(sn snapshot) (out api.Outcome, err error) {
+		out.Name = string(name)
+		switch held := sn.lock.Value; {
+		case sn.holds(info.ID) && held.Actor == caller.Name:
+			if held.Lease == 0 {
+				return out, nil
+			}
+			alive, err := s.kv.Renew(ctx, held.Lease)
+			if err == nil && !alive {
+				err = s.lockEnded(name, info)
+			}
+			return out, err
+		case sn.lock.Exists():
+			return out, &LockRefusal{Holder: held.Info, cause: sn.requireUnlocked()}
+		case sn.tenure.Exists():
+			return out, s.lockEnded(name, info)
+		}
+		if ttl > 0 && lease == 0 {
+			if lease, err = s.kv.Grant(ctx, ttl); err != nil {
+				return out, err
+			}
+		}
+		now := s.now().UTC()
+		held := heldLock{Info: info, Actor: caller.Name, Since: now, TTL: int64(ttl / time.Second), Lease: lease}
+		c := s.change(sn)
+		c.Put(name.headKey(), sn.head.Value)
+		c.Put(name.lockKey(), held, clientv3.WithLease(lease))
+		c.Put(name.tenureKey(info.ID), tenure{Began: now, Who: info.Who, Operation: info.Operation, Changes: sn.head.Value.Changes})
+		err = committed(s.audit.Commit(ctx, c, caller.Actor, audit.Event{Action: "state.lock", Target: string(name), Detail: held.describe()}))
+		if store.LeaseEnded(err) {
+			lease, err = 0, errStale
+		}
+		out.Changed = err == nil
+		return out, err
+	})
+}
+
+func (s *Service) lockEnded(name Name, info LockInfo) error {
+	cause := problem.New(problem.Conflict, "lock %s on %s has ended, and an ID is used only once", info.ID, name)
+	return &LockRefusal{Holder: LockInfo{Info: cause.Error(), Created: s.now().UTC()}, cause: cause}
+}
+
+func (l heldLock) describe() string {
+	return strings.TrimSpace(fmt.Sprintf("%s %s %s", l.Info.ID, l.Info.Who, l.Info.Operation))
+}
+
+// keepAlive renews an expiring lock now, and for as long as an upload under it runs, until stop is called.
+func (s *Service) keepAlive(ctx context.Context, held heldLock) (stop func()) {
+	if held.Lease == 0 {
+		return func() {}
+	}
+	// A failure here needs no handling: the commit finds out whether the lock still holds.
+	_, _ = s.kv.Renew(ctx, held.Lease)
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for tick := time.Tick(time.Duration(held.TTL) * time.Second / 3); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+				_, _ = s.kv.Renew(ctx, held.Lease)
+			}
+		}
+	}()
+	return stop
+}
+
+// Release says which lock to end.
+type Release struct {
+	// ID is empty for whichever lock is held, which is all that Terraform's force-unlock says.
+	ID string
+	// Who is as in the lock only if the request comes from the run that took it.
+	Who string
+}
+
+// Unlock ends a lock. It succeeds if that lock has already ended, or if nothing is locked.
+func (s *Service) Unlock(ctx context.Context, caller auth.Caller, name Name, r Release) (api.Outcome, error) {
+	if err := caller.Require(auth.Plan, string(name)); err != nil {
+		return api.Outcome{}, err
+	}
+	sn, err := s.load(ctx, name, r.ID)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	out, held := api.Outcome{Name: string(name)}, sn.lock.Value
+	if !sn.lock.Exists() {
+		return out, nil
+	}
+	if r.ID != "" && !sn.holds(r.ID) {
+		if sn.tenure.Exists() {
+			return out, nil
+		}
+		return out, problem.New(problem.Conflict, "%s is locked by %s, under another ID", name, held.holder()).
+			Hint("`tfstate state locks` shows the ID")
+	}
+	event := audit.Event{Action: "state.unlock", Target: string(name), Detail: held.describe()}
+	if r.ID == "" || r.Who != held.Info.Who || held.Actor != caller.Name {
+		event.Action = "state.force-unlock"
+	}
+	if held.Actor != caller.Name {
+		if err := caller.Require(auth.Write, string(name)); err != nil {
+			return out, fmt.Errorf("%s is locked by %s: %w", name, held.holder(), err)
+		}
+	}
+	// The lock's key never changes while it is held. If the condition fails, this
+	// lock has ended, and whichever came next is not the one that was meant.
+	c := s.kv.Change()
+	c.IfUnchanged(name.lockKey(), sn.lock.Rev)
+	c.Delete(name.lockKey())
+	if out.Changed, err = s.audit.CommitDeletes(ctx, c, caller.Actor, event); !out.Changed {
+		return out, err
+	}
+	if held.Lease != 0 {
+		go s.kv.Revoke(context.WithoutCancel(ctx), held.Lease)
+	}
+	out.Released = held.view(name)
+	return out, nil
+}

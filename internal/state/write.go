@@ -1,0 +1,142 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"tfstate/internal/api"
+	"tfstate/internal/audit"
+	"tfstate/internal/auth"
+	"tfstate/internal/blob"
+	"tfstate/internal/problem"
+	"tfstate/internal/store"
+)
+
+// Upload is a request to write a state.
+type Upload struct {
+	Name Name
+	Body io.Reader
+	// Size is the announced length of Body, or -1.
+	Size int64
+	// MD5 is the announced checksum of Body, or nil.
+	MD5    []byte
+	LockID string
+	Mode   Mode
+}
+
+// Write stores an upload. One that the rules refuse is kept as a refused
+// version, and Write returns both that version and a Conflict.
+func (s *Service) Write(ctx context.Context, caller auth.Caller, up Upload) (out api.Outcome, err error) {
+	if err := caller.Require(auth.Write, string(up.Name)); err != nil {
+		return out, err
+	}
+	if up.Size > s.limits.Size {
+		return out, s.tooLarge()
+	}
+	before, err := s.load(ctx, up.Name, up.LockID)
+	if err != nil {
+		return out, err
+	}
+	if before.holds(up.LockID) {
+		defer s.keepAlive(ctx, before.lock.Value)()
+	}
+	err = s.ingest(ctx, before, up.Body, up.MD5, before.bases(), func(doc *document) error {
+		out, err = s.update(ctx, up.Name, up.LockID, func(sn snapshot) (api.Outcome, error) {
+			if sn.live() && sn.current.Value.Blob.Digest == doc.ref.Digest {
+				return sn.unchanged(), nil
+			}
+			v := s.nextVersion(sn, caller, doc)
+			if v.Reason = judge(sn, up.LockID, up.Mode, doc.header); v.refused() {
+				return s.keepAside(ctx, caller, sn, doc, v)
+			}
+			return s.accept(ctx, caller, sn, doc, v, up)
+		})
+		return err
+	})
+	return out, err
+}
+
+// bases are the blobs that the next version is likely to resemble.
+func (sn snapshot) bases() []blob.Ref {
+	if !sn.current.Exists() {
+		return nil
+	}
+	return []blob.Ref{sn.current.Value.Blob}
+}
+
+func (s *Service) nextVersion(sn snapshot, caller auth.Caller, doc *document) version {
+	return version{
+		Number: sn.head.Value.Last + 1, Time: s.now().UTC(), Actor: caller.Name,
+		Who: sn.tenure.Value.Who, Operation: sn.tenure.Value.Operation, Header: doc.header, Blob: doc.ref,
+	}
+}
+
+func (s *Service) accept(ctx context.Context, caller auth.Caller, sn snapshot, doc *document, v version, up Upload) (api.Outcome, error) {
+	v.Flags = flagsFor(sn, up.LockID, doc.header)
+	if up.Mode != Backend {
+		v.Flags = append(v.Flags, api.FlagPushed)
+	}
+	c := s.change(sn)
+	next := makeCurrent(c, sn, v)
+	if t := sn.tenure.Value; sn.tenure.Exists() {
+		t.Changes, t.Serial = next.Changes, doc.header.Serial
+		c.Put(sn.name.tenureKey(up.LockID), t)
+	}
+	detail := fmt.Sprintf("serial %d", doc.header.Serial)
+	for _, flag := range v.Flags {
+		detail += ", " + strings.ReplaceAll(string(flag), "_", " ")
+	}
+	err := s.commitDocument(ctx, c, doc, caller, audit.Event{Action: "state.write", Target: string(sn.name), Version: v.Number, Detail: detail})
+	return changed(sn, v, err)
+}
+
+// makeCurrent adds to c what makes v the current version, and returns the head that results.
+func makeCurrent(c *store.Change, sn snapshot, v version) head {
+	next := head{Last: max(sn.head.Value.Last, v.Number), Changes: sn.head.Value.Changes + 1}
+	c.Put(sn.name.headKey(), next)
+	c.Put(sn.name.currentKey(), v)
+	c.Put(sn.name.versionKey(v.Number), v)
+	return next
+}
+
+// changed is the outcome of a commit that made v the current version.
+func changed(sn snapshot, v version, err error) (api.Outcome, error) {
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	return api.Outcome{Name: string(sn.name), Changed: true, Version: v.view(v.Number)}, nil
+}
+
+func (s *Service) keepAside(ctx context.Context, caller auth.Caller, sn snapshot, doc *document, v version) (api.Outcome, error) {
+	if last := sn.refusal.Value; last.Digest == doc.ref.Digest && last.Number > sn.current.Value.Number {
+		v.Number = last.Number // a repeat, and already kept
+	} else {
+		c := s.change(sn)
+		c.Put(sn.name.headKey(), head{Last: v.Number, Changes: sn.head.Value.Changes})
+		c.Put(sn.name.versionKey(v.Number), v)
+		c.Put(sn.name.refusedKey(v.Number), refusal{Number: v.Number, Digest: doc.ref.Digest})
+		event := audit.Event{Action: "state.refuse", Target: string(sn.name), Version: v.Number, Detail: v.Reason}
+		if err := s.commitDocument(ctx, c, doc, caller, event); err != nil {
+			return api.Outcome{}, err
+		}
+	}
+	return api.Outcome{Name: string(sn.name), Version: v.view(0)},
+		problem.New(problem.Conflict, "write to %s refused: %s; it is kept as version %d", sn.name, v.Reason, v.Number).
+			Hint("adopt it with `tfstate state rollback %s --version %d`, or run `tfstate state dismiss %[1]s`", sn.name.Arg(), v.Number)
+}
+
+// commitDocument commits c with the document's bytes in it.
+func (s *Service) commitDocument(ctx context.Context, c *store.Change, doc *document, caller auth.Caller, event audit.Event) error {
+	doc.writer.Stage(c)
+	err := committed(s.audit.Commit(ctx, c, caller.Actor, event))
+	if errors.Is(err, errStale) {
+		if lost := doc.writer.Check(ctx); lost != nil {
+			return lost
+		}
+	}
+	doc.stored = err == nil
+	return err
+}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"tfstate/internal/problem"
+)
+
+// retryPause separates attempts that fail at once, as they do during a handover of leadership.
+const retryPause = 20 * time.Millisecond
+
+// persist repeats call until it has a definite answer or the hold runs out.
+//
+// etcd does not resend a proposal that was lost with its leader, and would let
+// the caller wait out its whole request timeout. So an attempt is abandoned the
+// moment the leader changes. It may still take effect: call must be safe to repeat.
+func persist[T any](ctx context.Context, s *Store, call func(context.Context) (T, error)) (T, error) {
+	held, cancel := context.WithTimeout(ctx, s.backend.Hold)
+	defer cancel()
+	for patience := s.backend.Patience; ; {
+		began := time.Now()
+		result, err := attempt(held, patience, s.backend.LeaderChanged(), call)
+		if err == nil {
+			return result, nil
+		}
+		if !transient(err) {
+			return result, explain(err)
+		}
+		if time.Since(began) >= patience {
+			patience *= 2 // the disk may just be slow
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-held.Done():
+			if ctx.Err() != nil {
+				return result, problem.New(problem.Unavailable, "gave up waiting for the cluster: %w", context.Cause(ctx))
+			}
+			return result, problem.New(problem.Unavailable, "no majority of the cluster's members answered within %s", s.backend.Hold).
+				Hint("`tfstate cluster status` shows which members are missing")
+		}
+	}
+}
+
+func attempt[T any](ctx context.Context, patience time.Duration, leaderChanged <-chan struct{}, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	go func() {
+		select {
+		case <-leaderChanged:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return call(ctx)
+}
+
+// transient reports whether trying again may help. etcd gives a proposal that
+// raft dropped no code of its own, so Unknown counts too.
+func transient(err error) bool {
+	code := status.Code(err)
+	if etcdErr, ok := errors.AsType[rpctypes.EtcdError](err); ok {
+		code = etcdErr.Code()
+	}
+	switch code {
+	case codes.Unavailable, codes.Unknown, codes.Canceled, codes.DeadlineExceeded:
+		return true
+	default:
+		return errors.Is(err, rpctypes.ErrTooManyRequests)
+	}
+}
+
+func explain(err error) error {
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		return problem.New(problem.NoSpace, "the database has reached its quota").
+			Hint("raise cluster.quota on every member and restart them")
+	}
+	return err
+}
+
+// Interrupted reports whether err means that the cluster is not answering, so that further work is pointless for now.
+func Interrupted(err error) bool { return problem.KindOf(err) == problem.Unavailable }
