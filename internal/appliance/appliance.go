@@ -65,7 +65,6 @@ func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 		return err
 	}
 	defer unlock()
-	firstStart := !cluster.HasData(cfg.DataDir)
 	if a.ring == nil {
 		if a.ring, err = localKey(cfg); err != nil {
 			return err
@@ -91,7 +90,7 @@ func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 	defer stop(nil)
 	failed := make(chan error, 1)
 	background.Go(func() {
-		if err := a.runStore(ctx, func() { a.welcome(stderr, endpoint, firstStart) }); ctx.Err() == nil {
+		if err := a.runStore(ctx, func() { a.welcome(stderr, endpoint) }); ctx.Err() == nil {
 			failed <- err
 		}
 	})

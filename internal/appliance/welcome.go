@@ -36,10 +36,10 @@ func (a *appliance) announce(endpoint datadir.Endpoint) {
 	}
 }
 
-// welcome says that the member serves and, the first time, what to do next.
-func (a *appliance) welcome(w io.Writer, endpoint datadir.Endpoint, firstStart bool) {
+// welcome says that the member serves and, if it has just made the cluster, what to do next.
+func (a *appliance) welcome(w io.Writer, endpoint datadir.Endpoint) {
 	a.log.Info("ready")
-	if !firstStart || a.cfg.Log.Format == "json" {
+	if !a.member.Founded() || a.cfg.Log.Format == "json" {
 		return
 	}
 	dir, _ := filepath.Abs(string(a.cfg.DataDir))

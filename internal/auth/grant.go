@@ -55,6 +55,8 @@ func ParseGrant(text string) (Grant, error) {
 	case g.Pattern == "":
 		return Grant{}, problem.New(problem.Invalid, "grant %q has no pattern", text).
 			Hint("'%s:prod/*' covers the states under prod/, and '%[1]s:*' covers all", g.Right)
+	case strings.Contains("/"+g.Pattern+"/", "//"):
+		return Grant{}, problem.New(problem.Invalid, "grant %q: the pattern has an empty segment, which no name has", text)
 	case !utf8.ValidString(g.Pattern) || strings.ContainsFunc(g.Pattern, unicode.IsControl):
 		return Grant{}, problem.New(problem.Invalid, "grant %q: the pattern holds a control character or is not UTF-8", text)
 	}

@@ -48,6 +48,7 @@ func (c etcdCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 	switch {
 	case entry.Level > zapcore.ErrorLevel:
 		level = slog.LevelError
+	case entry.Message == "failed to update storage version": // on every join, until the first snapshot
 	case entry.Level == zapcore.ErrorLevel,
 		entry.Level == zapcore.WarnLevel && slices.ContainsFunc(actionable, func(s string) bool { return strings.Contains(entry.Message, s) }):
 		level = slog.LevelWarn

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
+
 	"tfstate/internal/api"
 	"tfstate/internal/problem"
 )
@@ -34,7 +36,6 @@ func (m *Member) Init(ctx context.Context) (api.ClusterStatus, error) {
 		status := m.Status(ctx)
 		late := slices.IndexFunc(status.Members, func(member api.Member) bool { return !member.Healthy })
 		if late < 0 {
-			m.formed()
 			return status, nil
 		}
 		if !pause(ctx, m.cfg.ElectionTimeout/10) {
@@ -68,11 +69,8 @@ func (m *Member) foundOnRequest(ctx context.Context, req foundRequest) (nothing,
 	}
 	result := make(chan error, 1)
 	for {
-		m.mu.Lock()
-		p, forming := m.phase, time.Now().Before(m.formingUntil)
-		m.mu.Unlock()
-		switch {
-		case forming:
+		switch p, _ := m.current(); {
+		case m.stillForming():
 			return nothing{}, nil
 		case p != phaseEmpty:
 			return nothing{}, alreadyExists(m.cfg.Name)
@@ -89,12 +87,21 @@ func (m *Member) foundOnRequest(ctx context.Context, req foundRequest) (nothing,
 	}
 }
 
-// formed ends the time in which a further Init counts as part of the first.
-func (m *Member) formed() {
+// stillForming reports whether this process has founded the cluster and not all
+// members have come to vote yet. A further Init then counts as part of the first.
+func (m *Member) stillForming() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.formingUntil = time.Time{}
+	if m.node != nil && len(slices.DeleteFunc(m.node.members(), isLearner)) >= len(m.cfg.Members) {
+		m.forming = false
+	}
+	return m.forming
 }
+
+func isLearner(member *membership.Member) bool { return member.IsLearner }
+
+// Founded reports whether this process made the cluster, as opposed to resuming or joining it.
+func (m *Member) Founded() bool { return m.founded.Load() }
 
 // checkAllEmpty fails unless every listed member answers, agrees on the list and holds nothing.
 func (m *Member) checkAllEmpty(ctx context.Context) error {
@@ -124,5 +131,6 @@ func (m *Member) found() (*node, error) {
 	if err := m.discardUnvotedData(); err != nil {
 		return nil, fmt.Errorf("clear an unfinished start: %w", err)
 	}
+	m.founded.Store(true)
 	return m.startNode(nil)
 }

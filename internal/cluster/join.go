@@ -38,7 +38,7 @@ func (m *Member) awaitCluster(ctx context.Context) (*node, error) {
 			if n, err = m.found(); err == nil {
 				m.log.Info("founded the cluster")
 				m.mu.Lock()
-				m.formingUntil, m.waiting = time.Now().Add(initTimeout), nil
+				m.phase, m.forming, m.waiting = phaseStarting, true, nil
 				m.mu.Unlock()
 			}
 			result <- err

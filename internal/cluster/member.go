@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tfstate/internal/config"
@@ -66,6 +67,7 @@ type Member struct {
 	record record
 
 	foundings chan chan error
+	founded   atomic.Bool
 	// reconfigure makes this member's changes to the membership one at a time.
 	reconfigure sync.Mutex
 
@@ -74,8 +76,7 @@ type Member struct {
 	node  *node
 	// waiting is why an empty member has not joined yet.
 	waiting error
-	// formingUntil is set on the founder. Until then, another Init joins in the first instead of failing.
-	formingUntil time.Time
+	forming bool
 	// notes holds the last thing logged about each subject.
 	notes map[string]string
 

@@ -61,6 +61,8 @@ func (m *Member) survey(ctx context.Context, n *node, req helloRequest) []survey
 				Hint("stop the member whose data you do not want, and move its data directory away")}
 		case row.member != nil && g.Phase == phaseEmpty:
 			row.err = problem.New(problem.Unavailable, "it is empty, and has yet to join")
+		case g.Phase == phaseStarting:
+			row.err = problem.New(problem.Unavailable, "it is starting")
 		case row.member != nil && g.MemberID != uint64(row.member.ID):
 			row.err = problem.New(problem.Unavailable, "it no longer runs as this member")
 		}

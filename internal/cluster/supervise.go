@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -143,9 +142,7 @@ func (m *Member) watchPeers(ctx context.Context, n *node) {
 				m.note("member "+row.name, slog.LevelInfo, "member "+row.name+" answers", "")
 			}
 		}
-		if !slices.ContainsFunc(rows, func(r surveyed) bool { return !r.votes() }) {
-			m.formed()
-		}
+		m.stillForming() // notices the end of the forming, which a later loss of a member must not undo
 		progress = m.evictStalled(ctx, n, rows, progress)
 		if !pause(ctx, m.cfg.ElectionTimeout) {
 			return

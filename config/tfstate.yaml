@@ -1,0 +1,92 @@
+# Every setting of `tfstate serve --config FILE`, with its default.
+#
+# A flag beats a variable, which beats this file. A setting's variable is its
+# path in capitals: TFSTATE_LIMITS_STATE_SIZE for state_size under limits.
+# Relative paths here start at this file's folder. Durations take s, m, h and d.
+
+# This member's name. Default: the host name, up to its first dot.
+name:
+
+# Where the database, ca.pem and admin.token are kept.
+# Default: $XDG_DATA_HOME/tfstate, or ~/.local/share/tfstate.
+data_dir:
+
+# The API's address; :14443 listens on all addresses. Default: 127.0.0.1:14443,
+# or this member's entry in members (on all addresses, if that is a host name).
+listen:
+
+# The file from `tfstate keygen`. With one, an empty member waits for
+# `tfstate cluster init`. Default: cluster.key, made in the data directory.
+key_file:
+
+# The cluster, the same on every member. Each uses its port and the next one up.
+#   members:
+#     - a=10.0.0.1:14443
+#     - b=10.0.0.2:14443
+#     - c=10.0.0.3:14443
+members:
+
+# An address that serves /metrics over plain HTTP, without a token.
+metrics_listen:
+
+# When to compress a state for a client that asks: always, never, or auto, which
+# skips loopback clients, encrypted states and those under 1 KiB.
+gzip: auto
+
+# How often retention, the chunk collector and compaction run.
+upkeep_interval: 5m
+
+tls:
+  # Plain HTTP for clients. Members always use TLS between themselves.
+  disabled: false
+  # Your own certificate and its key, as PEM. Changes are picked up within a second.
+  certificate:
+  key:
+  # More names for the built-in certificate, such as [state.example.com, 10.0.0.9].
+  names:
+  # How long built-in certificates last. They are replaced after a third of it.
+  lifetime: 30d
+
+auth:
+  # Whoever can connect may then do anything.
+  disabled: false
+
+history:
+  # A version is kept for this long after it was replaced,
+  keep_for: 90d
+  # and this many of the newest however old. Resolved refused writes are counted
+  # apart; unresolved ones are always kept.
+  keep_versions: 100
+  # How long a deleted state can be restored.
+  keep_deleted_for: 30d
+
+audit:
+  keep_for: 365d
+
+limits:
+  # The largest state; at most 1GiB.
+  state_size: 256MiB
+  # Uploads in progress at once, each taking up to about 5 MiB of memory. More
+  # wait for as long as cluster.hold, and are then told to retry.
+  uploads: 64
+  # The longest that one upload may take.
+  upload_time: 15m
+
+cluster:
+  # Where to listen for other members, if NAT makes that differ from this
+  # member's entry. Default: as for listen, on the next port up.
+  peer_listen:
+  # How long members wait for a silent leader. Raise it for slow disks or links.
+  election_timeout: 1s
+  # How long a request is held while there is no leader, before it gets 503.
+  hold: 15s
+  # How long a joining member may be silent before it is evicted.
+  join_timeout: 2m
+  # The largest database. Past it, writes and locks fail; reads and unlocks go on.
+  quota: 8GiB
+
+log:
+  # debug, info, warn or error. debug logs every request.
+  level: info
+  # text or json.
+  format: text

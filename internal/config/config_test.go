@@ -1,0 +1,200 @@
+package config
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/require"
+
+	"tfstate/internal/fixture"
+	"tfstate/internal/problem"
+)
+
+const reference = "../../config/tfstate.yaml"
+
+func load(t *testing.T, file string, args ...string) (*Config, error) {
+	t.Helper()
+	if file != "" {
+		path := filepath.Join(t.TempDir(), "tfstate.yaml")
+		require.NoError(t, os.WriteFile(path, []byte(file), 0o600))
+		args = append(args, "--config", path)
+	}
+	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	AddFlags(flags)
+	require.NoError(t, flags.Parse(args))
+	return Load(flags)
+}
+
+func mustLoad(t *testing.T, file string, args ...string) *Config {
+	t.Helper()
+	c, err := load(t, file, args...)
+	require.NoError(t, err)
+	return c
+}
+
+func TestReferenceFileHasEverySettingAtItsDefault(t *testing.T) {
+	all := settings(&Config{})
+	values, err := readFile(reference, all)
+	require.NoError(t, err)
+	require.Len(t, slices.Collect(maps.Keys(values)), len(all))
+	for _, s := range all {
+		require.Equal(t, s.fallback, values[s.key].text, s.key)
+	}
+}
+
+func TestDefaultsAreSafe(t *testing.T) {
+	c := mustLoad(t, "")
+	require.Equal(t, "127.0.0.1:14443", c.Listen)
+	require.False(t, c.TLS.Disabled)
+	require.False(t, c.AuthDisabled)
+	require.Equal(t, 90*day, c.History.KeepFor)
+	require.EqualValues(t, 256<<20, c.Limits.StateSize)
+}
+
+func TestFlagBeatsVariableBeatsFile(t *testing.T) {
+	const file = "name: file\nlimits: {uploads: 7}\nauth: {disabled: yes}\n"
+	require.Equal(t, "file", mustLoad(t, file).Name)
+	t.Setenv("TFSTATE_NAME", "variable")
+	t.Setenv("TFSTATE_HISTORY_KEEP_FOR", "1d12h")
+	c := mustLoad(t, file)
+	require.Equal(t, "variable", c.Name)
+	require.Equal(t, 36*time.Hour, c.History.KeepFor)
+	require.True(t, c.AuthDisabled)
+	c = mustLoad(t, file, "--name", "flag", "--no-auth=false")
+	require.Equal(t, "flag", c.Name)
+	require.Equal(t, 7, c.Limits.Uploads)
+	require.False(t, c.AuthDisabled)
+}
+
+func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
+	want := mustLoad(t, "name: 010\nlimits:\n  state_size: 1MiB\n")
+	require.Equal(t, "010", want.Name)
+	for name, saved := range fixture.Encodings([]byte("---\r\nName: 010\r\n---\r\nLIMITS:\r\n  State_Size: 1mib\r\n")) {
+		require.Equal(t, want, mustLoad(t, string(saved)), name)
+	}
+}
+
+func TestPathsStartAtTheFile(t *testing.T) {
+	values, err := parseFile("/etc/tfstate/c.yaml", []byte("key_file: k\ndata_dir: /d\n"), settings(&Config{}))
+	require.NoError(t, err)
+	require.Equal(t, "/etc/tfstate/k", values["key_file"].text)
+	require.Equal(t, "/d", values["data_dir"].text)
+}
+
+func TestMembers(t *testing.T) {
+	want := []Member{{"a", "10.0.0.1", 14443}, {"b", "fd00::2", 9000}, {"c", "c.example.com", 14443}}
+	for _, list := range []string{
+		`"c=C.example.com, B=[FD00:0::2]:9000 ,a=10.0.0.1:14443,"`,
+		"\n  - a=10.0.0.1\n  - b=[fd00::2]:9000\n  - c=c.example.com",
+		"\n  a: 10.0.0.1\n  b: '[fd00::2]:9000'\n  c: c.example.com",
+	} {
+		require.Equal(t, want, mustLoad(t, "members: "+list, "--name", "a").Members)
+	}
+	for name, listen := range map[string][2]string{
+		"a": {"10.0.0.1:14443", "10.0.0.1:14444"}, "b": {"[fd00::2]:9000", "[fd00::2]:9001"}, "c": {":14443", ":14444"},
+	} {
+		c := mustLoad(t, "", "--name", name, "--members", "a=10.0.0.1,b=[fd00::2]:9000,c=c.example.com")
+		require.Equal(t, listen, [2]string{c.Listen, c.Cluster.PeerListen})
+	}
+}
+
+var mistakes = map[string]string{
+	"lisen: :1":                                   "yaml:1: unknown setting \"lisen\" | did you mean listen?",
+	"name: a\nlimits:\n  state-size: 1":           "yaml:3: unknown setting \"limits.state-size\" | did you mean limits.state_size?",
+	"quota: 1GiB":                                 "did you mean cluster.quota?",
+	"no_tls: true":                                "did you mean tls.disabled?",
+	"tls: {cert: c}":                              "did you mean tls.certificate?",
+	"auth: {frobnicate: 1}":                       "the keys here are disabled",
+	"tls: false":                                  "expected `key: value` lines in tls",
+	"just some text":                              "expected `key: value` lines in the file",
+	"name: a\nNAME: b":                            "yaml:2: name is already set at",
+	"name: [a]":                                   "takes plain values only",
+	"limits:\n\tuploads: 1":                       "not valid YAML",
+	"history: {keep_for: 90}":                     `yaml:1: history.keep_for cannot be "90": write a duration with its unit`,
+	"history: {keep_for: 99999999999d}":           "at most 36500d",
+	"history: {keep_versions: 0}":                 "from 1 to",
+	"limits: {state_size: 2GiB}":                  "from 1.0 KiB to 1.0 GiB",
+	"auth: {disabled: maybe}":                     "write true or false",
+	"listen: 14443":                               "write HOST:PORT",
+	"tls: {certificate: c}":                       "must be set together",
+	"tls: {names: ['https://x']}":                 "neither a host name nor an IP address",
+	"members: 10.0.0.1":                           "write NAME=HOST:PORT",
+	"members: a=https://h:1":                      "write NAME=HOST:PORT",
+	"members: a=fd00::1":                          "goes in brackets",
+	"members: a=0.0.0.0":                          "give its real address",
+	"members: a=h:65535":                          "from 1 to 65534",
+	"members: a=h,A=i":                            "listed twice",
+	"members: a=h:1000,b=h:1001":                  "would share a port",
+	"name: d\nmembers: a=h,b=i":                   "not in the member list | give --name one of a, b",
+	"tls: {disabled: on, certificate: c, key: k}": "TLS is turned off, yet",
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for file, want := range mistakes {
+		_, err := load(t, file)
+		require.Error(t, err, file)
+		require.Contains(t, err.Error()+" | "+problem.HintOf(err), want)
+	}
+	_, err := load(t, "", "--data-dir", "")
+	require.ErrorContains(t, err, "--data-dir is empty")
+	t.Setenv("TFSTATE_LIMITS_UPLOADS", "many")
+	_, err = load(t, "")
+	require.ErrorContains(t, err, `TFSTATE_LIMITS_UPLOADS cannot be "many"`)
+}
+
+func TestMisspeltVariables(t *testing.T) {
+	require.Equal(t, []Misspelt{{"TFSTATE_DATADIR", "TFSTATE_DATA_DIR"}},
+		MisspeltVariables([]string{"TFSTATE_DATADIR=/d", "TFSTATE_TOKEN=t", "TFSTATE_SERVICE_HOST=10.0.0.1", "HOME=/"}))
+}
+
+func FuzzFile(f *testing.F) {
+	for file := range mistakes {
+		f.Add([]byte(file))
+	}
+	f.Add([]byte("tls: &a {names: [x], tls: *a}\nauth: *a"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		all := settings(&Config{})
+		values, err := parseFile("c.yaml", text, all)
+		if err != nil {
+			require.Contains(t, err.Error(), "c.yaml")
+		}
+		for _, s := range all {
+			_ = s.set(values[s.key].text) // must not panic
+		}
+	})
+}
+
+func FuzzMembers(f *testing.F) {
+	f.Add("a=10.0.0.1:1,b=[::1],c=h")
+	f.Fuzz(func(t *testing.T, text string) {
+		members, err := ParseMembers(text)
+		if err != nil {
+			return
+		}
+		var spelled []string
+		for _, m := range members {
+			spelled = append(spelled, m.String())
+		}
+		again, err := ParseMembers(strings.Join(spelled, ","))
+		require.NoError(t, err)
+		require.Equal(t, members, again)
+	})
+}
+
+func FuzzDuration(f *testing.F) {
+	f.Add("1d12h")
+	f.Add("36500d2562047h")
+	f.Fuzz(func(t *testing.T, text string) {
+		if d, err := ParseDuration(text); err == nil {
+			again, err := ParseDuration(FormatDuration(d))
+			require.NoError(t, err)
+			require.Equal(t, d, again)
+		}
+	})
+}

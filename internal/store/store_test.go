@@ -1,0 +1,171 @@
+package store_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"tfstate/internal/keyring"
+	"tfstate/internal/problem"
+	"tfstate/internal/store"
+	"tfstate/internal/store/storetest"
+)
+
+// faultyKV passes transactions to a real etcd, through a fault if one is set.
+type faultyKV struct {
+	clientv3.KV
+	fault func(ctx context.Context, commit func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error)
+}
+
+type faultyTxn struct {
+	clientv3.Txn
+	kv  *faultyKV
+	ctx context.Context
+}
+
+func (f *faultyKV) Txn(ctx context.Context) clientv3.Txn {
+	return &faultyTxn{f.KV.Txn(context.WithoutCancel(ctx)), f, ctx}
+}
+func (t *faultyTxn) If(cs ...clientv3.Cmp) clientv3.Txn   { t.Txn = t.Txn.If(cs...); return t }
+func (t *faultyTxn) Then(ops ...clientv3.Op) clientv3.Txn { t.Txn = t.Txn.Then(ops...); return t }
+func (t *faultyTxn) Else(ops ...clientv3.Op) clientv3.Txn { t.Txn = t.Txn.Else(ops...); return t }
+func (t *faultyTxn) Commit() (*clientv3.TxnResponse, error) {
+	if fault := t.kv.fault; fault != nil {
+		t.kv.fault = nil
+		return fault(t.ctx, t.Txn.Commit)
+	}
+	return t.Txn.Commit()
+}
+
+func openFaulty(t *testing.T) (*store.Store, *faultyKV, func()) {
+	t.Helper()
+	etcd := storetest.Start(t, 1<<30)
+	kv, changed := &faultyKV{KV: etcd.Backend.KV}, make(chan struct{})
+	etcd.Backend.KV, etcd.Backend.Patience, etcd.Backend.Hold = kv, time.Hour, time.Hour
+	etcd.Backend.LeaderChanged = func() <-chan struct{} { return changed }
+	return etcd.Open(t), kv, func() {
+		close(changed)
+		changed = make(chan struct{})
+	}
+}
+
+func put(t *testing.T, s *store.Store, key, value string) {
+	t.Helper()
+	c := s.Change()
+	c.Put(key, value)
+	applied, err := c.Commit(t.Context())
+	require.NoError(t, err)
+	require.True(t, applied)
+}
+
+func get(t *testing.T, s *store.Store, key string) store.Record[string] {
+	t.Helper()
+	rec, err := store.Get[string](t.Context(), s, key)
+	require.NoError(t, err)
+	return rec
+}
+
+func TestCommitWhoseAnswerIsLostCountsAsApplied(t *testing.T) {
+	s, kv, _ := openFaulty(t)
+	kv.fault = func(_ context.Context, commit func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
+		_, err := commit()
+		require.NoError(t, err)
+		put(t, s, "k", "the next writer's")
+		return nil, rpctypes.ErrTimeoutDueToLeaderFail
+	}
+	c := s.Change()
+	c.Put("k", "ours")
+	applied, err := c.WithReceipt("receipt", "").Commit(t.Context())
+	require.NoError(t, err)
+	require.True(t, applied)
+	require.Equal(t, "the next writer's", get(t, s, "k").Value, "the repeat must not be applied")
+}
+
+func TestProposalLostWithItsLeaderIsResentAndAppliedOnce(t *testing.T) {
+	s, kv, changeLeader := openFaulty(t)
+	var delayed func() (*clientv3.TxnResponse, error)
+	kv.fault = func(ctx context.Context, commit func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
+		delayed = commit
+		changeLeader()
+		<-ctx.Done() // an hour away, unless the change of leader ends the attempt
+		return nil, ctx.Err()
+	}
+	c := s.Change()
+	c.Put("k", "ours")
+	applied, err := c.WithReceipt("receipt", "").Commit(t.Context())
+	require.NoError(t, err)
+	require.True(t, applied)
+
+	put(t, s, "k", "the next writer's")
+	resp, err := delayed()
+	require.NoError(t, err)
+	require.False(t, resp.Succeeded)
+	require.Equal(t, "the next writer's", get(t, s, "k").Value)
+}
+
+func TestFailedConditionAppliesNothing(t *testing.T) {
+	s := storetest.New(t)
+	put(t, s, "k", "first")
+	stale := get(t, s, "k")
+	put(t, s, "k", "second")
+
+	c := s.Change()
+	c.IfUnchanged("k", stale.Rev)
+	c.Put("k", "third")
+	applied, err := c.WithReceipt("receipt", "").Commit(t.Context())
+	require.NoError(t, err)
+	require.False(t, applied)
+	require.Equal(t, "second", get(t, s, "k").Value)
+	require.False(t, get(t, s, "receipt").Exists())
+}
+
+func TestWithoutAnAnswerAReadIsUnavailableAndNeverEmpty(t *testing.T) {
+	etcd := storetest.Start(t, 1<<30)
+	etcd.Open(t)
+	etcd.Backend.Hold = time.Second
+	s := etcd.Open(t)
+	require.NoError(t, etcd.Member.Stop())
+	_, err := store.Get[string](t.Context(), s, "k")
+	require.Equal(t, problem.Unavailable, problem.KindOf(err))
+}
+
+func TestOpenRefusesAWrongKeyAndANewerFormat(t *testing.T) {
+	etcd := storetest.Start(t, 1<<30)
+	identity := etcd.Open(t).Identity()
+	require.Equal(t, identity, etcd.Open(t).Identity())
+	require.EqualValues(t, 1, identity.Epoch)
+
+	other, err := keyring.Generate(time.Now())
+	require.NoError(t, err)
+	_, err = store.Open(t.Context(), etcd.Backend, other)
+	require.ErrorContains(t, err, "wrong key file")
+
+	identity.Format++
+	newer, err := json.Marshal(identity)
+	require.NoError(t, err)
+	_, err = etcd.Backend.KV.Put(t.Context(), store.Prefix+"store", string(newer))
+	require.NoError(t, err)
+	_, err = store.Open(t.Context(), etcd.Backend, etcd.Ring)
+	require.ErrorContains(t, err, "has format 2")
+}
+
+func TestScanPagesWithinItsPrefix(t *testing.T) {
+	s := storetest.New(t)
+	put(t, s, "a", "")
+	put(t, s, "b0", "")
+	for i := range 7 {
+		put(t, s, fmt.Sprint("b/", i), "")
+	}
+	var keys []string
+	for kv, err := range s.Scan(t.Context(), store.Range{Prefix: "b/", After: "b/0", PageSize: 3}) {
+		require.NoError(t, err)
+		keys = append(keys, string(kv.Key))
+	}
+	require.Equal(t, []string{"b/1", "b/2", "b/3", "b/4", "b/5", "b/6"}, keys)
+}
