@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/stretchr/testify/require"
+
+	"tfstate/internal/fixture"
+)
+
+// Real answers to every described operation must fit their schemas.
+// The server's own tests check that no route and no field is left undescribed.
+func TestAnswersFitTheOpenAPIFile(t *testing.T) {
+	t.Parallel()
+	s := lone(t).admin()
+	spec, err := openapi3.NewLoader().LoadFromData(s.want(200, "GET", "/api/v1/openapi.yaml", nil).body)
+	require.NoError(t, err)
+	require.NoError(t, spec.Validate(t.Context()))
+
+	untried := map[*openapi3.Operation]string{}
+	for path, item := range spec.Paths.Map() {
+		for method, op := range item.Operations() {
+			untried[op] = method + " " + path
+		}
+	}
+	delete(untried, spec.Paths.Value("/api/v1/openapi.yaml").Get)
+	try := func(status int, method, target string, body []byte) {
+		t.Helper()
+		path, query, _ := strings.Cut("/api/v1"+target, "?")
+		item := spec.Paths.Value(path)
+		op := item.GetOperation(method)
+		delete(untried, op)
+		for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
+			name, _, _ := strings.Cut(pair, "=")
+			require.NotNil(t, append(item.Parameters, op.Parameters...).GetByInAndName("query", name), "%s of %s", name, path)
+		}
+		described := op.Responses.Status(status)
+		if described == nil {
+			described = op.Responses.Default()
+		}
+		var answer any
+		require.NoError(t, json.Unmarshal(s.want(status, method, "/api/v1"+target, body).body, &answer))
+		require.NoError(t, described.Value.Content.Get("application/json").Schema.Value.VisitJSON(answer), "%s %s", method, target)
+	}
+
+	for _, list := range []string{"/states", "/locks", "/tokens", "/audit"} {
+		try(200, "GET", list, nil)
+	}
+	try(404, "GET", "/state?name=a", nil)
+	try(200, "PUT", "/state/content?name=a", fixture.Small("L", 5, ""))
+	try(409, "PUT", "/state/content?name=a", fixture.Small("L", 1, ""))
+	try(200, "PUT", "/state/content?name=a&force=true", fixture.Encrypted("M", 1, ""))
+	try(200, "POST", "/state/dismiss?name=a&version=2", nil)
+	try(200, "POST", "/state/rollback?name=a&version=1", nil)
+	try(200, "GET", "/state/content?name=a&version=2", nil)
+	s.want(200, "LOCK", "/states/a?lease_ttl=600", lockJSON("x"))
+	try(200, "GET", "/state?name=a", nil)
+	try(200, "GET", "/locks?limit=1&after=", nil)
+	try(200, "POST", "/state/unlock?name=a&id=x", nil)
+	try(200, "DELETE", "/state?name=a&purge=false", nil)
+	try(200, "GET", "/states?deleted=true&prefix=a&limit=1", nil)
+	try(200, "GET", "/state/history?name=a&limit=3&after=9", nil)
+	try(200, "POST", "/state/restore?name=a", nil)
+	try(200, "POST", "/tokens", []byte(`{"name":"t","grants":["read:*"],"ttl":60}`))
+	try(200, "GET", "/tokens", nil)
+	try(200, "DELETE", "/token?name=t", nil)
+	try(200, "GET", "/audit?target=a&action=state&actor=admin@a&since=2020-01-01T00:00:00Z", nil)
+	try(200, "GET", "/cluster", nil)
+	try(409, "POST", "/cluster/init", nil)
+	try(409, "DELETE", "/cluster/member?name=a", nil)
+	require.Empty(t, untried)
+}
