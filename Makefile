@@ -1,0 +1,40 @@
+# Tools that are not on PATH are installed into .tools.
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+# The race detector needs a C compiler. Without one, the tests run without it.
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+FAULTS ?= 210
+SEED ?= 1
+FUZZTIME ?= 30s
+BENCH ?= .
+
+.PHONY: build test lint test-faults fuzz bench demo
+
+build: ## the static binary, ./tfstate
+	CGO_ENABLED=0 go build -trimpath -o tfstate .
+
+test: ## everything but the long runs, with real terraform and tofu
+	@.ci/tools terraform tofu
+	go test $(RACE) -timeout 15m ./...
+
+lint:
+	@.ci/tools golangci-lint
+	go build ./...
+	go vet -tags faults ./...
+	go mod tidy -diff
+	golangci-lint run
+
+test-faults: ## the long fault run, with partitions; needs Linux, iproute2 and nftables
+	go test -tags faults -count=1 -timeout 60m -v ./internal/e2e -run 'TestFaults(Long|Leave|Catch)' -faults.count $(FAULTS) -faults.seed $(SEED)
+
+fuzz: ## every fuzz target in turn
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' internal | while IFS=': ' read -r file _ target; do \
+		echo "$$target"; go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; \
+	done
+
+bench: ## the figures in docs/performance.md
+	go test ./internal/e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m
+
+demo: build ## three members, a real apply, and the leader killed in the middle of it
+	@command -v terraform >/dev/null || .ci/tools tofu
+	@docs/examples/demo/run
