@@ -52,9 +52,9 @@ func commit(ctx context.Context, w *Writer) (bool, error) {
 	return applied, err
 }
 
-func put(t *testing.T, s *Store, data []byte, bases ...Ref) Ref {
+func put(t *testing.T, s *Store, data []byte) Ref {
 	t.Helper()
-	w, ref, err := begin(t.Context(), s, scope, data, 1<<20, bases...)
+	w, ref, err := begin(t.Context(), s, scope, data, 1<<20)
 	require.NoError(t, err)
 	applied, err := commit(t.Context(), w)
 	require.NoError(t, err)

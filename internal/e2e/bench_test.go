@@ -85,7 +85,6 @@ func BenchmarkConcurrentUploads(b *testing.B) {
 		require.NoError(b, uploads.Wait())
 		b.ReportMetric(m.peakMemory(), "peak-MiB")
 		b.ReportMetric(m.metric("etcd_mvcc_db_total_size_in_bytes")/(1<<20), "database-MiB")
-		b.ReportMetric(m.metric("go_memstats_sys_bytes")/(1<<20), "heap-MiB")
 	}
 }
 

@@ -132,9 +132,9 @@ func TestDataDirectoryHoldsNoStateText(t *testing.T) {
 			require.False(t, bytes.Contains(content, []byte(secret)), "%s holds %s", path, secret)
 		}
 		// Ciphertext may hold the four bytes that begin a zstd frame, but not a frame that unpacks.
-		for rest, magic := content, []byte("\x28\xb5\x2f\xfd"); bytes.Contains(rest, magic); rest = rest[1:] {
-			rest = rest[bytes.Index(rest, magic):]
-			plain, _ := decoder.DecodeAll(rest, nil)
+		magic := []byte("\x28\xb5\x2f\xfd")
+		for _, rest, found := bytes.Cut(content, magic); found; _, rest, found = bytes.Cut(rest, magic) {
+			plain, _ := decoder.DecodeAll(content[len(content)-len(rest)-len(magic):], nil)
 			require.False(t, bytes.Contains(plain, []byte(`"version"`)) || bytes.Contains(plain, []byte(`"managed"`)), "%s holds compressed state", path)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -58,7 +59,7 @@ func formedOnHosts(t *testing.T, env ...string) (*fleet, network) {
 
 		m.host = fmt.Sprint("10.77.0.", i+1)
 		n.enter[m] = []string{tool(t, "nsenter"), fmt.Sprintf("--net=/proc/%d/ns/net", keeper.Process.Pid)}
-		m.command = append(n.enter[m][:2:2], binary)
+		m.command = slices.Concat(n.enter[m], m.command)
 		n.ip(nil, fmt.Sprintf("link add to-%s type veth peer name eth0 netns %d\nlink set to-%[1]s master hub up", m.name, keeper.Process.Pid))
 		n.ip(m, "link set lo up\naddr add "+m.host+"/24 dev eth0\nlink set eth0 up")
 	}
@@ -70,7 +71,7 @@ func formedOnHosts(t *testing.T, env ...string) (*fleet, network) {
 // run feeds a script to a program on a member's host, or on the test's for nil.
 func (n network) run(on *member, script string, args ...string) {
 	n.t.Helper()
-	args = append(append([]string{}, n.enter[on]...), args...)
+	args = slices.Concat(n.enter[on], args)
 	cmd := exec.CommandContext(n.t.Context(), args[0], args[1:]...)
 	cmd.Stdin = strings.NewReader(script + "\n")
 	succeeded(n.t, start(n.t, cmd)())

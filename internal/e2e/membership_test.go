@@ -62,7 +62,7 @@ func TestALiveMemberIsNeverDisplaced(t *testing.T) {
 
 	// A clone of c's machine, with c's settings.
 	clone := newMember(t, "c", quickElections, fmt.Sprint("TFSTATE_CLUSTER_PEER_LISTEN=127.0.0.1:", freePorts(t)))
-	clone.args = append(c.args[:4:4], "--listen", clone.address())
+	clone.args = append([]string{"--listen", clone.address()}, c.args...)
 	startAll(clone)
 	clone.waitLog("a live member is never displaced")
 	clone.stop()

@@ -198,11 +198,11 @@ func (s *Scanner) beginValue(i int) {
 			s.err = notAState("it is nested more than %d deep", MaxDepth)
 		}
 	case 't':
-		s.step, s.literal = inLiteral, "rue"
+		s.step, s.literal = inLiteral, "true"[1:]
 	case 'f':
-		s.step, s.literal = inLiteral, "alse"
+		s.step, s.literal = inLiteral, "false"[1:]
 	case 'n':
-		s.step, s.literal = inLiteral, "ull"
+		s.step, s.literal = inLiteral, "null"[1:]
 	case '-':
 		s.step = afterMinus
 	default:

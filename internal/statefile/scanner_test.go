@@ -37,7 +37,7 @@ var accepted = map[string]Header{
 
 var refused = map[string]string{
 	"":                                 "it is empty",
-	" \n":                              "it is empty",
+	"\r\n":                             "it is empty",
 	"hunter2":                          "not a JSON object",
 	`[{"version":4}]`:                  "not a JSON object",
 	`{"version":4,"pw":"hunter2`:       "cut off after 26 bytes",
