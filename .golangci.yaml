@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [faults]
+  build-tags: [faults, soak]
 linters:
   default: standard
   enable:

@@ -8,7 +8,7 @@ SEED ?= 1
 FUZZTIME ?= 30s
 BENCH ?= .
 
-.PHONY: build test lint test-faults fuzz bench demo
+.PHONY: build test lint test-faults fuzz bench soak demo
 
 build: ## the static binary, ./tfstate
 	CGO_ENABLED=0 go build -trimpath -o tfstate .
@@ -20,11 +20,11 @@ test: ## everything but the long runs, with real terraform and tofu
 lint:
 	@.ci/tools golangci-lint
 	go build ./...
-	go vet -tags faults ./...
+	go vet -tags faults,soak ./...
 	go mod tidy -diff
 	golangci-lint run
 
-test-faults: ## the long fault run, with partitions; needs Linux, iproute2 and nftables
+test-faults: ## the long fault run, with partitions and full disks; needs Linux, iproute2 and nftables
 	go test -tags faults -count=1 -timeout 60m -v ./internal/e2e -run 'TestFaults(Long|Leave|Catch)' -faults.count $(FAULTS) -faults.seed $(SEED)
 
 fuzz: ## every fuzz target in turn
@@ -34,6 +34,9 @@ fuzz: ## every fuzz target in turn
 
 bench: ## the figures in docs/performance.md
 	go test ./internal/e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m
+
+soak: ## 5,000 versions of a 10 MB state on three members
+	go test -tags soak ./internal/e2e -run '^$$' -bench Soak -benchtime 1x -timeout 60m
 
 demo: build ## three members, a real apply, and the leader killed in the middle of it
 	@command -v terraform >/dev/null || .ci/tools tofu

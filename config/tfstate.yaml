@@ -82,8 +82,20 @@ cluster:
   hold: 15s
   # How long a joining member may be silent before it is evicted.
   join_timeout: 2m
-  # The largest database. Past it, writes and locks fail; reads and unlocks go on.
+  # The largest database; the same on every member. History is pruned early from
+  # 70% of it, and new applies are refused from 85%.
   quota: 8GiB
+  # With less disk free than this on a majority, new applies are refused.
+  min_free_disk: 256MiB
+
+backup:
+  # Where this member's backups go. Choose another disk, such as an NFS mount,
+  # which all members may share. Default: backups in the data directory.
+  dir:
+  interval: 6h
+  # How many of its own backups each member keeps.
+  keep: 28
+  disabled: false
 
 log:
   # debug, info, warn or error. debug logs every request.

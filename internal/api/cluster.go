@@ -1,5 +1,7 @@
 package api
 
+import "time"
+
 // The values of Member.Role.
 const (
 	RoleLeader   = "leader"
@@ -23,6 +25,18 @@ type Member struct {
 	SizeInUse int64 `json:"size_in_use"`
 	// Lag is how many changes it has yet to apply.
 	Lag uint64 `json:"lag"`
+	// The rest is absent for a member that does not answer.
+	DiskFree int64 `json:"disk_free,omitempty"`
+	// ClockSkew is how many seconds its clock is ahead of the answering member's.
+	ClockSkew  float64   `json:"clock_skew,omitempty"`
+	LastBackup time.Time `json:"last_backup,omitzero"`
+	// BackupInterval is in seconds, and absent if it makes no backups.
+	BackupInterval int64  `json:"backup_interval,omitempty"`
+	BackupProblem  string `json:"backup_problem,omitempty"`
+	Generations    *Keys  `json:"generations,omitempty"`
+	Authorities    *Keys  `json:"authorities,omitempty"`
+	// SealedWith is the generation that its copy of the data needs.
+	SealedWith string `json:"sealed_with,omitempty"`
 }
 
 // ClusterStatus is the cluster as one member sees it.
@@ -35,9 +49,60 @@ type ClusterStatus struct {
 	Summary           string   `json:"summary"`
 	Hint              string   `json:"hint,omitempty"`
 	Members           []Member `json:"members"`
+	Quota             int64    `json:"quota"`
+	Epoch             uint64   `json:"epoch"`
+	// Warnings are about space and backups.
+	Warnings []string `json:"warnings"`
 }
 
 // Removal names a member that has been removed.
 type Removal struct {
 	Name string `json:"name"`
 }
+
+// Keys says which generations, or which authorities, a member's key file holds.
+type Keys struct {
+	Held   []string `json:"held"`
+	Active string   `json:"active"`
+}
+
+// Damage is something stored that cannot be read.
+type Damage struct {
+	// State and Version are set if it is a version, and Record if it is anything else.
+	State   string `json:"state,omitempty"`
+	Version uint64 `json:"version,omitempty"`
+	Current bool   `json:"current,omitempty"`
+	// Sound is the state's newest accepted version that can be read, if there is one.
+	Sound  uint64 `json:"sound,omitempty"`
+	Record string `json:"record,omitempty"`
+	Error  string `json:"error"`
+}
+
+// Inventory is what reading all of one copy of the data found.
+type Inventory struct {
+	States   int `json:"states"`
+	Versions int `json:"versions"`
+	Records  int `json:"records"`
+	// Damaged counts what cannot be read, and Damage lists up to 1000 of them.
+	Damaged int      `json:"damaged"`
+	Damage  []Damage `json:"damage"`
+}
+
+// MemberCheck is the check of one member's copy.
+type MemberCheck struct {
+	Name string `json:"name"`
+	// Problem says why it could not be checked.
+	Problem string `json:"problem,omitempty"`
+	Inventory
+}
+
+// Check is the result of reading every member's copy of everything.
+type Check struct {
+	// Sound means that every member was checked, and nothing is damaged.
+	Sound   bool          `json:"sound"`
+	Members []MemberCheck `json:"members"`
+	Repairs []string      `json:"repairs"`
+}
+
+// SizeEstimateHeader gives the rough size of a backup, whose exact size is known only at its end.
+const SizeEstimateHeader = "Tfstate-Size-Estimate"

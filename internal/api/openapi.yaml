@@ -240,6 +240,24 @@ paths:
           description: The member that was removed
           content: {application/json: {schema: {$ref: "#/components/schemas/Removal"}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/cluster/check:
+    get:
+      summary: Have every member read and verify all that it stores (needs admin:*)
+      responses:
+        "200":
+          description: What was found, sound or not
+          content: {application/json: {schema: {$ref: "#/components/schemas/Check"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/backup:
+    get:
+      summary: Download a backup, which is sealed and holds no key (needs admin:*)
+      responses:
+        "200":
+          description: The backup
+          headers:
+            Tfstate-Size-Estimate: {description: Its rough size in bytes, schema: {type: integer}}
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
@@ -378,9 +396,23 @@ components:
         size: {type: integer, description: "Of its database file, in bytes"}
         size_in_use: {type: integer}
         lag: {type: integer, description: Changes that it has yet to apply}
+        disk_free: {type: integer}
+        clock_skew: {type: number, description: Seconds that its clock is ahead of the answering member's}
+        last_backup: {type: string, format: date-time}
+        backup_interval: {type: integer, description: Seconds; absent if it makes no backups}
+        backup_problem: {type: string}
+        generations: {$ref: "#/components/schemas/Keys"}
+        authorities: {$ref: "#/components/schemas/Keys"}
+        sealed_with: {type: string, description: The generation of the key that its copy of the data needs}
+    Keys:
+      type: object
+      required: [held, active]
+      properties:
+        held: {type: array, items: {type: string}}
+        active: {type: string}
     ClusterStatus:
       type: object
-      required: [answered_by, initialized, quorum, failures_tolerated, summary, members]
+      required: [answered_by, initialized, quorum, failures_tolerated, summary, members, quota, epoch, warnings]
       properties:
         answered_by: {type: string}
         initialized: {type: boolean}
@@ -389,6 +421,43 @@ components:
         summary: {type: string}
         hint: {type: string}
         members: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        quota: {type: integer}
+        epoch: {type: integer, description: Raised by a restore or a recovery}
+        warnings: {type: array, items: {type: string}}
+    Damage:
+      type: object
+      required: [error]
+      properties:
+        state: {type: string}
+        version: {type: integer}
+        current: {type: boolean}
+        sound: {type: integer, description: The state's newest accepted version that can be read}
+        record: {type: string, description: "The key, if it is not a version"}
+        error: {type: string}
+    Inventory:
+      type: object
+      required: [states, versions, records, damaged, damage]
+      properties:
+        states: {type: integer}
+        versions: {type: integer}
+        records: {type: integer}
+        damaged: {type: integer}
+        damage: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Damage"}}
+    MemberCheck:
+      allOf:
+        - $ref: "#/components/schemas/Inventory"
+        - type: object
+          required: [name]
+          properties:
+            name: {type: string}
+            problem: {type: string, description: Why it could not be checked}
+    Check:
+      type: object
+      required: [sound, members, repairs]
+      properties:
+        sound: {type: boolean, description: "Every member was checked, and nothing is damaged"}
+        members: {type: array, items: {$ref: "#/components/schemas/MemberCheck"}}
+        repairs: {type: array, items: {type: string}}
     Removal:
       type: object
       required: [name]

@@ -12,39 +12,43 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"tfstate/internal/audit"
-	"tfstate/internal/auth"
-	"tfstate/internal/blob"
 	"tfstate/internal/cluster"
 	"tfstate/internal/config"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
-	"tfstate/internal/state"
-	"tfstate/internal/store"
 )
 
 type appliance struct {
 	cfg     *config.Config
 	version string
 	log     *slog.Logger
-	ring    *keyring.Ring
+	keys    *keyring.Source
 	member  *cluster.Member
 	metrics *prometheus.Registry
 
-	// services may be read once opened is closed.
-	services *server.Services
+	// storage is set before opened is closed.
+	storage  atomic.Pointer[storage]
 	opened   chan struct{}
 	draining atomic.Bool
 }
 
 // Run serves until ctx ends or a part fails. The log and the first start's advice go to stderr.
-func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer) (err error) {
+func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer) error {
+	for {
+		if err := run(ctx, cfg, version, stderr); !errors.Is(err, cluster.ErrStartOver) {
+			return err
+		}
+	}
+}
+
+func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer) (err error) {
 	a := &appliance{cfg: cfg, version: version, log: newLogger(cfg, stderr), metrics: prometheus.NewRegistry(), opened: make(chan struct{})}
 
 	// All that can be refused is checked before anything is stored.
+	var ring *keyring.Ring
 	if cfg.KeyFile != "" {
-		if a.ring, err = keyring.Load(cfg.KeyFile); err != nil {
+		if ring, err = keyring.Load(cfg.KeyFile); err != nil {
 			return err
 		}
 	}
@@ -65,11 +69,12 @@ func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 		return err
 	}
 	defer unlock()
-	if a.ring == nil {
-		if a.ring, err = localKey(cfg); err != nil {
+	if ring == nil {
+		if ring, err = localKey(cfg); err != nil {
 			return err
 		}
 	}
+	a.keys = keyring.NewSource(cfg.KeyPath(), ring)
 
 	bypassProxy(cfg.Members)
 	if a.member, err = cluster.Start(a.memberConfig()); err != nil {
@@ -89,6 +94,7 @@ func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 	defer background.Wait()
 	defer stop(nil)
 	failed := make(chan error, 1)
+	background.Go(func() { a.watchKey(ctx) })
 	background.Go(func() {
 		if err := a.runStore(ctx, func() { a.welcome(stderr, endpoint) }); ctx.Err() == nil {
 			failed <- err
@@ -107,53 +113,11 @@ func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 func (a *appliance) memberConfig() cluster.Config {
 	c := a.cfg
 	return cluster.Config{
-		Name: c.Name, Version: a.version, Dir: c.DataDir, Ring: a.ring, Members: c.Members, PeerListen: c.Cluster.PeerListen,
+		Name: c.Name, Version: a.version, Dir: c.DataDir, Ring: a.keys.Ring, Members: c.Members, PeerListen: c.Cluster.PeerListen,
 		FoundAlone:      c.KeyFile == "" && len(c.Members) == 0,
 		ElectionTimeout: c.Cluster.ElectionTimeout, Hold: c.Cluster.Hold, JoinTimeout: c.Cluster.JoinTimeout,
-		CertLifetime: c.TLS.Lifetime, CompactEvery: c.UpkeepInterval, Quota: c.Cluster.Quota, Log: a.log,
-	}
-}
-
-// runStore opens the store when the member is ready for it, and then looks after it until ctx ends.
-func (a *appliance) runStore(ctx context.Context, whenServing func()) error {
-	select {
-	case <-a.member.Voting():
-	case <-ctx.Done():
-		return nil
-	}
-	kv, err := a.openStore(ctx)
-	if err != nil {
-		return err
-	}
-	blobs, err := blob.New(kv)
-	if err != nil {
-		return err
-	}
-	log := audit.New(kv, a.cfg.Name, time.Now, a.log)
-	limits := state.Limits{Size: a.cfg.Limits.StateSize, Uploads: a.cfg.Limits.Uploads, UploadTime: a.cfg.Limits.UploadTime}
-	a.services = &server.Services{States: state.New(kv, blobs, log, limits, time.Now), Tokens: auth.NewTokens(kv, log, time.Now), Audit: log}
-	close(a.opened)
-
-	select {
-	case <-a.member.Serving():
-		whenServing()
-		a.keepUp(ctx, blobs)
-	case <-ctx.Done():
-	}
-	return nil
-}
-
-// openStore outwaits a missing quorum, which only a new store needs.
-func (a *appliance) openStore(ctx context.Context) (*store.Store, error) {
-	for {
-		backend, err := a.member.Backend()
-		if err != nil {
-			<-ctx.Done() // removed, which the member itself reports
-			return nil, err
-		}
-		if kv, err := store.Open(ctx, backend, a.ring); !store.Interrupted(err) || ctx.Err() != nil {
-			return kv, err
-		}
+		CertLifetime: c.TLS.Lifetime, CompareEvery: min(time.Minute, c.UpkeepInterval), Quota: c.Cluster.Quota, MinFreeDisk: c.Cluster.MinFreeDisk,
+		Log: a.log, Report: a.report, Verify: a.verify,
 	}
 }
 
@@ -167,6 +131,8 @@ func (a *appliance) Services(ctx context.Context) (*server.Services, error) {
 	for _, step := range []<-chan struct{}{a.member.Serving(), a.opened} {
 		select {
 		case <-step:
+		case <-a.member.StoodDown():
+			return nil, a.member.Standstill()
 		case <-ctx.Done():
 			if err := a.member.Ready(ctx); err != nil {
 				return nil, err
@@ -174,7 +140,7 @@ func (a *appliance) Services(ctx context.Context) (*server.Services, error) {
 			return nil, a.starting()
 		}
 	}
-	return a.services, nil
+	return &a.storage.Load().Services, nil
 }
 
 // LocalServices implements server.Appliance.
@@ -184,7 +150,7 @@ func (a *appliance) LocalServices() (*server.Services, error) {
 	}
 	select {
 	case <-a.opened:
-		return a.services, nil
+		return &a.storage.Load().Services, nil
 	default:
 		return nil, a.starting()
 	}

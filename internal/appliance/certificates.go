@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +17,6 @@ import (
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
 	"tfstate/internal/keyring"
-	"tfstate/internal/problem"
-	"tfstate/internal/textfile"
 )
 
 // certificates is what clients are shown.
@@ -27,7 +26,8 @@ type certificates struct {
 }
 
 func (a *appliance) newCertificates(own *ownCertificate) (certificates, error) {
-	issuer, err := a.ring.ClientAuthority().NewIssuer(a.cfg.Name, certificateHosts(a.cfg), a.cfg.TLS.Lifetime)
+	authority := func() *keyring.Authority { return a.keys.Ring().ClientAuthority() }
+	issuer, err := keyring.NewIssuer(authority, a.cfg.Name, certificateHosts(a.cfg), a.cfg.TLS.Lifetime)
 	return certificates{issuer, own}, err
 }
 
@@ -93,9 +93,11 @@ func (a *appliance) endpoint(addr *net.TCPAddr, own *ownCertificate) datadir.End
 			public = leaf.DNSNames[plain]
 		}
 	}
+	keyFile, _ := filepath.Abs(a.keys.Path())
+	backupDir, _ := filepath.Abs(a.cfg.Backup.Dir)
 	return datadir.Endpoint{
 		URL: scheme + net.JoinHostPort(local, port), PublicURL: scheme + net.JoinHostPort(public, publicPort),
-		OwnCertificate: own != nil, Authentication: !a.cfg.AuthDisabled,
+		OwnCertificate: own != nil, Authentication: !a.cfg.AuthDisabled, KeyFile: keyFile, BackupDir: backupDir,
 	}
 }
 
@@ -116,27 +118,10 @@ func loadOwnCertificate(cfg *config.Config, log *slog.Logger) (own *ownCertifica
 		return nil, nil
 	}
 	own = &ownCertificate{certFile: cfg.TLS.Certificate, keyFile: cfg.TLS.Key, log: log}
-	if own.cert, err = own.read(); err == nil && time.Now().After(own.cert.Leaf.NotAfter) {
+	if own.cert, err = keyring.LoadPair(own.certFile, own.keyFile); err == nil && time.Now().After(own.cert.Leaf.NotAfter) {
 		log.Warn("the certificate has expired", "file", own.certFile, "expired", own.cert.Leaf.NotAfter)
 	}
 	return own, err
-}
-
-func (o *ownCertificate) read() (*tls.Certificate, error) {
-	certPEM, err := textfile.Read("certificate", o.certFile)
-	if err != nil {
-		return nil, err
-	}
-	keyPEM, err := textfile.Read("certificate key", o.keyFile)
-	if err != nil {
-		return nil, err
-	}
-	cert, err := tls.X509KeyPair(certPEM, keyPEM)
-	if err != nil {
-		return nil, problem.New(problem.Invalid, "certificate %s with key %s: %w", o.certFile, o.keyFile, err).
-			Hint("both must be PEM, and the key must belong to the certificate and have no password")
-	}
-	return &cert, nil
 }
 
 // current looks at the files at most once a second. While they do not make a
@@ -148,7 +133,7 @@ func (o *ownCertificate) current() *tls.Certificate {
 		return o.cert
 	}
 	o.checked = time.Now()
-	cert, err := o.read()
+	cert, err := keyring.LoadPair(o.certFile, o.keyFile)
 	if complaint := fmt.Sprint(err); complaint != o.complaint {
 		if o.complaint = complaint; err != nil {
 			o.log.Warn("keeping the previous certificate", "error", err)

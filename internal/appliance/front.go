@@ -88,7 +88,7 @@ func (a *appliance) serve(f *front, own *ownCertificate) (datadir.Endpoint, erro
 	if err != nil {
 		return endpoint, err
 	}
-	if err := cmp.Or(datadir.WriteFile(dir.CAFile(), a.ring.ClientBundle(), 0o644), datadir.WriteJSON(dir.EndpointFile(), endpoint)); err != nil {
+	if err := cmp.Or(datadir.WriteFile(dir.CAFile(), a.keys.Ring().ClientBundle(), 0o644), datadir.WriteJSON(dir.EndpointFile(), endpoint)); err != nil {
 		return endpoint, err
 	}
 	a.metrics.MustRegister(collector{a, certs})

@@ -16,7 +16,25 @@ var (
 	locksDesc   = prometheus.NewDesc("tfstate_locks", "Locks held.", nil, nil)
 	lockAgeDesc = prometheus.NewDesc("tfstate_oldest_lock_age_seconds", "Age of the oldest held lock, or 0.", nil, nil)
 	refusedDesc = prometheus.NewDesc("tfstate_unresolved_refused_writes", "Refused writes that have been neither adopted nor dismissed.", nil, nil)
+
+	diskDesc           = prometheus.NewDesc("tfstate_disk_free_bytes", "Free space on the data directory's disk.", nil, nil)
+	fullDesc           = prometheus.NewDesc("tfstate_database_full", "1 while the database takes no writes because of its quota.", nil, nil)
+	headroomDesc       = prometheus.NewDesc("tfstate_refusing_applies", "1 while new applies are refused for lack of space.", nil, nil)
+	standstillDesc     = prometheus.NewDesc("tfstate_stood_down", "1 if this member serves nothing until someone acts.", nil, nil)
+	epochDesc          = prometheus.NewDesc("tfstate_epoch", "The store's epoch, which a restore or a recovery raises.", nil, nil)
+	keyDesc            = prometheus.NewDesc("tfstate_key_info", "Always 1; the labels name the active generation of the key, and the one that the data needs.", []string{"active", "sealed_with"}, nil)
+	backupTimeDesc     = prometheus.NewDesc("tfstate_backup_last_success_timestamp_seconds", "When this member's newest verified backup was made, or 0.", nil, nil)
+	backupSizeDesc     = prometheus.NewDesc("tfstate_backup_size_bytes", "Size of that backup.", nil, nil)
+	backupFailuresDesc = prometheus.NewDesc("tfstate_backup_failures_total", "Scheduled backups that failed.", nil, nil)
+	damagedDesc        = prometheus.NewDesc("tfstate_damaged_items", "Versions and records that the last backup or check could not read on this member.", nil, nil)
 )
+
+func oneIf(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
+}
 
 // collector measures the appliance at each scrape. It needs no quorum.
 type collector struct {
@@ -24,11 +42,8 @@ type collector struct {
 	certs certificates
 }
 
-func (collector) Describe(ch chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{buildDesc, readyDesc, expiryDesc, statesDesc, locksDesc, lockAgeDesc, refusedDesc} {
-		ch <- desc
-	}
-}
+// Describe describes nothing, since which metrics there are depends on how far the member has got.
+func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(ch chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
@@ -38,11 +53,12 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	defer cancel()
 
 	gauge(buildDesc, 1, c.version)
-	var ready, lockAge float64
-	if c.Ready(ctx) == nil {
-		ready = 1
-	}
-	gauge(readyDesc, ready)
+	gauge(readyDesc, oneIf(c.Ready(ctx) == nil))
+	gauge(standstillDesc, oneIf(c.member.Standstill() != nil))
+	_, full := c.member.InUse()
+	gauge(fullDesc, oneIf(full))
+	gauge(headroomDesc, oneIf(c.member.Headroom() != nil))
+	gauge(diskDesc, float64(c.member.DiskFree()))
 	if cert, err := c.certs.choose(&tls.ClientHelloInfo{}); err == nil && !c.cfg.TLS.Disabled {
 		gauge(expiryDesc, float64(cert.Leaf.NotAfter.Unix()))
 	}
@@ -51,6 +67,17 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	if err != nil {
 		return
 	}
+	s := c.storage.Load()
+	gauge(epochDesc, float64(s.kv.Identity().Epoch))
+	gauge(keyDesc, 1, c.keys.Ring().ID(), s.kv.Identity().Generation())
+	gauge(damagedDesc, float64(s.damaged.Load()))
+	if status := s.backups.Status(); !c.cfg.Backup.Disabled {
+		gauge(backupTimeDesc, float64(max(0, status.Last.Unix())))
+		gauge(backupSizeDesc, float64(status.Size))
+		ch <- prometheus.MustNewConstMetric(backupFailuresDesc, prometheus.CounterValue, float64(status.Failures))
+	}
+
+	var lockAge float64
 	totals, err := services.States.Totals(ctx)
 	if err != nil {
 		return

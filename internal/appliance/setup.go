@@ -55,11 +55,7 @@ func localKey(cfg *config.Config) (*keyring.Ring, error) {
 	if ring, err = keyring.Generate(time.Now()); err != nil {
 		return nil, err
 	}
-	text, err := ring.Marshal()
-	if err != nil {
-		return nil, err
-	}
-	return ring, datadir.WriteFile(path, text, 0o600)
+	return ring, datadir.WriteFile(path, ring.Marshal(), 0o600)
 }
 
 // bypassProxy keeps raft away from a site's web proxy, which etcd would take from the environment.

@@ -14,7 +14,7 @@ import (
 // announce logs the start, and whatever about the settings should worry someone.
 func (a *appliance) announce(endpoint datadir.Endpoint) {
 	c := a.cfg
-	a.log.Info("listening", "url", endpoint.PublicURL, "member", c.Name, "data_dir", c.DataDir, "key", a.ring.ID(), "version", a.version)
+	a.log.Info("listening", "url", endpoint.PublicURL, "member", c.Name, "data_dir", c.DataDir, "key", a.keys.Ring().ID(), "version", a.version)
 	if c.TLS.Disabled {
 		a.log.Warn("TLS is off: states and tokens cross the network in clear")
 	}
@@ -43,10 +43,6 @@ func (a *appliance) welcome(w io.Writer, endpoint datadir.Endpoint) {
 		return
 	}
 	dir, _ := filepath.Abs(string(a.cfg.DataDir))
-	key := filepath.Join(dir, filepath.Base(a.cfg.DataDir.KeyFile()))
-	if a.cfg.KeyFile != "" {
-		key = a.cfg.KeyFile
-	}
 	text := "\ntfstate is ready at " + endpoint.PublicURL + "\n\nNext, in the folder of a Terraform configuration on this machine:\n\n"
 	if datadir.Dir(dir) != datadir.Default() {
 		text += "  export TFSTATE_DATA_DIR=" + problem.Arg(dir) + "\n"
@@ -56,6 +52,9 @@ func (a *appliance) welcome(w io.Writer, endpoint datadir.Endpoint) {
 		text += "  export TF_HTTP_PASSWORD=$(tfstate token create my-project --grant write:my-project)\n"
 	}
 	text += "  terraform init    # or tofu; add -migrate-state to bring an existing state along\n\n" +
-		"Keep a copy of " + key + " on another machine.\nEverything stored is sealed with that key, and cannot be read without it.\n\n"
+		"Keep a copy of " + endpoint.KeyFile + " on another machine.\nBackups do not hold that key, and neither they nor the database can be read without it.\n\n"
+	if a.cfg.Backup.Dir == a.cfg.DataDir.Backups() && !a.cfg.Backup.Disabled {
+		text += "Backups go to " + a.cfg.Backup.Dir + ". Give --backup-dir a folder on another disk.\n\n"
+	}
 	_, _ = io.WriteString(w, text)
 }

@@ -79,6 +79,12 @@ func (l *Log) Record(ctx context.Context, by Actor, e Event) error {
 	return err
 }
 
+// RecordEvenIfFull is Record, but falls back on the server's log as CommitDeletes does.
+func (l *Log) RecordEvenIfFull(ctx context.Context, by Actor, e Event) error {
+	_, err := l.CommitDeletes(ctx, l.kv.Change(), by, e)
+	return err
+}
+
 // Query selects entries. Empty fields select everything.
 type Query struct {
 	Target, Actor string

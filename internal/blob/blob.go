@@ -61,6 +61,8 @@ type Ref struct {
 	Size int64  `json:"size"`
 	// Digest is equal for equal bytes, whatever the key: it is the SHA-256 of the chunks' SHA-256s.
 	Digest string `json:"digest"`
+	// Added is how many bytes the store grew by for this blob, beyond its bases.
+	Added int64 `json:"added"`
 }
 
 // Store holds blobs.

@@ -30,7 +30,7 @@ func (m manifest) size(i int) int64 {
 }
 
 func (s *Store) openManifest(kv *store.KeyValue) (manifest, error) {
-	plain, err := s.kv.Keys().Open(nil, string(kv.Key), kv.Value)
+	plain, err := s.kv.Unseal(nil, kv)
 	if err == nil && len(plain)%entrySize != 0 {
 		err = problem.New(problem.Damaged, "manifest %q is damaged", kv.Key)
 	}

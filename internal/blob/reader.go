@@ -116,7 +116,7 @@ func (r *Reader) advance() error {
 		return problem.New(problem.Damaged, "chunk %q is missing", key)
 	}
 	var err error
-	if r.buf.packed, err = b.store.kv.Keys().Open(r.buf.packed[:0], key, r.fetched[0].Value); err != nil {
+	if r.buf.packed, err = b.store.kv.Unseal(r.buf.packed[:0], r.fetched[0]); err != nil {
 		return err
 	}
 	r.buf.plain, err = b.store.decoder.DecodeAll(r.buf.packed, r.buf.plain[:0])

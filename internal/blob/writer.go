@@ -136,6 +136,7 @@ func (w *Writer) add(chunk []byte) error {
 	sealed := keys.Seal(key, w.store.encoder.EncodeAll(chunk, w.buf.packed[:0]))
 	w.pending = append(w.pending, sealedChunk{key, sealed})
 	w.pendingBytes += len(sealed)
+	w.ref.Added += int64(len(sealed))
 	if w.pendingBytes >= batchBytes || len(w.pending) >= batchChunks {
 		return w.flush()
 	}
@@ -195,6 +196,7 @@ func (w *Writer) Finish() (Ref, error) {
 	if err != nil {
 		return Ref{}, err
 	}
+	w.ref.Added += int64(len(w.manifest))
 	w.ref.Digest = hex.EncodeToString(w.digest.Sum(nil))
 	return w.ref, nil
 }
@@ -245,8 +247,11 @@ func (w *Writer) Release(committed bool) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), time.Second)
 	defer cancel()
 	key := w.scope.uploadKey(w.ref.ID)
-	c := w.store.kv.Change()
-	c.IfUnchanged(key, w.uploadRev)
-	c.Put(key, upload{})
-	_, _ = c.Commit(ctx)
+	mark := w.store.kv.Change()
+	mark.IfUnchanged(key, w.uploadRev)
+	mark.Put(key, upload{})
+	if _, err := mark.Commit(ctx); problem.KindOf(err) == problem.NoSpace {
+		// The key would shield all later garbage in the scope. A full database is swept whole, so it needs no mark.
+		_ = w.store.sweep(ctx, []*store.KeyValue{{Key: []byte(key), ModRevision: w.uploadRev}})
+	}
 }

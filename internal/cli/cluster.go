@@ -10,7 +10,7 @@ import (
 )
 
 func newCluster() *cobra.Command {
-	return group("cluster", "Form and look after a cluster", newClusterInit(), newClusterStatus(), newClusterRemove())
+	return group("cluster", "Form and look after a cluster", newClusterInit(), newClusterStatus(), newClusterRemove(), newClusterCheck(), newClusterRecover())
 }
 
 func newClusterInit() *cobra.Command {
@@ -58,6 +58,9 @@ func printStatus(cmd *cobra.Command, status api.ClusterStatus) error {
 	text := "\n" + printable(status.Summary) + "\n"
 	if status.Hint != "" {
 		text += "hint: " + printable(status.Hint) + "\n"
+	}
+	for _, warning := range status.Warnings {
+		text += "warning: " + printable(warning) + "\n"
 	}
 	_, err := fmt.Fprint(cmd.OutOrStdout(), text)
 	return err

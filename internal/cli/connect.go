@@ -43,20 +43,31 @@ func setting(cmd *cobra.Command, flag string) string {
 	return strings.TrimSpace(cmp.Or(cmd.Flag(flag).Value.String(), os.Getenv(variable)))
 }
 
+// requireFilled keeps an unset shell variable from quietly choosing a default, such as the local member or its admin token.
+func requireFilled(cmd *cobra.Command, flags ...string) error {
+	for _, flag := range flags {
+		if f := cmd.Flag(flag); f.Changed && f.Value.String() == "" {
+			return usageError(cmd, "--%s is empty", flag)
+		}
+	}
+	return nil
+}
+
+func dataDir(cmd *cobra.Command) datadir.Dir {
+	return cmp.Or(datadir.Dir(setting(cmd, "data-dir")), datadir.Default())
+}
+
 // findTarget takes from the local data directory whatever flags and variables
 // leave open. The admin token there is sent to that member only.
 func findTarget(cmd *cobra.Command) (t target, err error) {
-	for _, flag := range []string{"server", "token", "data-dir"} {
-		// An unset shell variable must not quietly aim a command at the local member, or make it the admin's.
-		if f := cmd.Flag(flag); f.Changed && f.Value.String() == "" {
-			return t, usageError(cmd, "--%s is empty", flag)
-		}
+	if err := requireFilled(cmd, "server", "token", "data-dir"); err != nil {
+		return t, err
 	}
 	t.Token = setting(cmd, "token")
 	if strings.ContainsFunc(t.Token, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return t, problem.New(problem.Invalid, "the token holds characters that no token has").Hint("copy it again, without a byte order mark or line breaks")
 	}
-	dir := cmp.Or(datadir.Dir(setting(cmd, "data-dir")), datadir.Default())
+	dir := dataDir(cmd)
 	endpoint, localErr := datadir.ReadJSON[datadir.Endpoint](dir.EndpointFile())
 	if servers := setting(cmd, "server"); servers != "" {
 		if t.Servers, err = client.ParseServers(servers); err != nil {
@@ -66,7 +77,7 @@ func findTarget(cmd *cobra.Command) (t target, err error) {
 		return t, noLocalMember(dir, localErr)
 	}
 	if localErr == nil && (t.Servers == nil || len(t.Servers) == 1 && (t.Servers[0] == endpoint.URL || t.Servers[0] == endpoint.PublicURL)) {
-		if err := t.useLocal(dir, endpoint); err != nil {
+		if err := t.useLocal(dir); err != nil {
 			return t, err
 		}
 	}
@@ -82,7 +93,11 @@ func findTarget(cmd *cobra.Command) (t target, err error) {
 	return t, nil
 }
 
-func (t *target) useLocal(dir datadir.Dir, endpoint datadir.Endpoint) (err error) {
+func (t *target) useLocal(dir datadir.Dir) error {
+	endpoint, err := datadir.ReadJSON[datadir.Endpoint](dir.EndpointFile())
+	if err != nil {
+		return err
+	}
 	t.local, t.Servers, t.ServerName = &endpoint, []string{endpoint.URL}, datadir.LocalServerName
 	if t.RootCAs, t.authority, err = readAuthority(dir.CAFile()); err != nil {
 		return err

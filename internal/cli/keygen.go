@@ -23,18 +23,14 @@ member needs the same one, and nothing stored can be read without it.`,
 			if err != nil {
 				return err
 			}
-			text, err := ring.Marshal()
-			if err != nil {
-				return err
-			}
 			// The shell has made the file, and most likely for all to read.
 			if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() {
 				_ = os.Stdout.Chmod(0o600)
 			}
-			if _, err := cmd.OutOrStdout().Write(text); err != nil {
+			if _, err := cmd.OutOrStdout().Write(ring.Marshal()); err != nil {
 				return fmt.Errorf("write the key: %w", err)
 			}
-			say(cmd, "Made key %s. Keep a copy away from the members: their data cannot be read without it.", ring.ID())
+			say(cmd, "Made key %s. Keep a copy away from the members: neither their data nor its backups can be read without it.", ring.ID())
 			return nil
 		},
 	}

@@ -36,7 +36,7 @@ func Main() int {
 
 func newRoot() *cobra.Command {
 	root := group("tfstate", "A Terraform and OpenTofu state backend with nothing else to run",
-		newServe(), newKeygen(), newBackend(), newState(), newToken(), newAudit(), newCluster(), newVersion())
+		newServe(), newKeygen(), newBackend(), newState(), newToken(), newAudit(), newCluster(), newBackup(), newKey(), newDoctor(), newVersion())
 	root.Long = `tfstate stores and locks Terraform and OpenTofu state, sealed and with history.
 Start with "tfstate serve", which says what to do next.
 

@@ -21,18 +21,27 @@ for limits.state_size), else from the --config file.`,
   tfstate serve --name a --key-file cluster.key --members a=10.0.0.1:14443,b=10.0.0.2:14443,c=10.0.0.3:14443`,
 		Args: argsAsInUse,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			for _, flag := range clientOnlyFlags {
-				if cmd.Flags().Changed(flag) {
-					return usageError(cmd, "--%s is for commands that talk to a server", flag)
-				}
-			}
-			cfg, err := config.Load(cmd.Flags())
+			cfg, err := loadSettings(cmd)
 			if err != nil {
 				return err
 			}
 			return appliance.Run(cmd.Context(), cfg, version(), cmd.ErrOrStderr())
 		},
 	}
+	return withSettings(cmd)
+}
+
+func loadSettings(cmd *cobra.Command) (*config.Config, error) {
+	for _, flag := range clientOnlyFlags {
+		if cmd.Flags().Changed(flag) {
+			return nil, usageError(cmd, "--%s is for commands that talk to a server", flag)
+		}
+	}
+	return config.Load(cmd.Flags())
+}
+
+// withSettings gives a command the flags of serve.
+func withSettings(cmd *cobra.Command) *cobra.Command {
 	config.AddFlags(cmd.Flags())
 	// Flags of its own with these names keep the inherited ones out of the help.
 	for _, flag := range clientOnlyFlags {

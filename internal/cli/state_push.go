@@ -84,8 +84,9 @@ func checkPush(cmd *cobra.Command, c *client.Client, name state.Name, content []
 	}
 	live := current.Version != 0 && current.Deleted.IsZero()
 	if live && current.Size == int64(len(content)) && current.Serial == h.Serial {
-		if stored, err := c.Pull(cmd.Context(), string(name), current.Version); err != nil || bytes.Equal(stored, content) {
-			return err
+		// A current version that cannot be read is no reason to stop: this may be its repair.
+		if stored, err := c.Pull(cmd.Context(), string(name), current.Version); err == nil && bytes.Equal(stored, content) {
+			return nil
 		}
 	}
 	if err := requireUnlocked(name, current); err != nil || !live {

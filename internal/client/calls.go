@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/problem"
 )
 
 // params builds a query from names and values, leaving out the empty ones.
@@ -149,7 +150,20 @@ func (c *Client) Tokens(ctx context.Context) ([]api.Token, error) {
 
 // RevokeToken ends a token.
 func (c *Client) RevokeToken(ctx context.Context, name string) error {
-	_, err := callJSON[api.Token](ctx, c, call{method: http.MethodDelete, path: "/token", query: params("name", name), removes: true})
+	tokens, err := c.Tokens(ctx)
+	if err != nil {
+		return err
+	}
+	existed := slices.ContainsFunc(tokens, func(t api.Token) bool { return t.Name == name })
+	_, err = callJSON[api.Token](ctx, c, call{method: http.MethodDelete, path: "/token", query: params("name", name)})
+	return removal(existed, err)
+}
+
+// removal takes "not found" for success if the thing was there before: an earlier try has lost only its answer.
+func removal(existed bool, err error) error {
+	if existed && problem.KindOf(err) == problem.NotFound {
+		return nil
+	}
 	return err
 }
 
@@ -181,6 +195,27 @@ func (c *Client) InitCluster(ctx context.Context) (api.ClusterStatus, error) {
 
 // RemoveMember takes a member out of the cluster.
 func (c *Client) RemoveMember(ctx context.Context, name string) error {
-	_, err := callJSON[api.Removal](ctx, c, call{method: http.MethodDelete, path: "/cluster/member", query: params("name", name), removes: true})
-	return err
+	status, err := c.ClusterStatus(ctx)
+	if err != nil {
+		return err
+	}
+	existed := slices.ContainsFunc(status.Members, func(m api.Member) bool { return m.Name == name && m.Joined })
+	_, err = callJSON[api.Removal](ctx, c, call{method: http.MethodDelete, path: "/cluster/member", query: params("name", name)})
+	return removal(existed, err)
+}
+
+// Check has every member read all that it stores.
+func (c *Client) Check(ctx context.Context) (api.Check, error) {
+	return callJSON[api.Check](ctx, c, call{method: http.MethodGet, path: "/cluster/check", anyMember: true})
+}
+
+// Backup passes a backup, and a guess at its size, to receive. That is called anew if the download breaks off.
+func (c *Client) Backup(ctx context.Context, receive func(body io.Reader, estimate int64) error) error {
+	return c.do(ctx, call{method: http.MethodGet, path: "/backup", anyMember: true, read: func(resp *http.Response) error {
+		estimate, err := strconv.ParseInt(resp.Header.Get(api.SizeEstimateHeader), 10, 64)
+		if err != nil {
+			return notTfstate(resp)
+		}
+		return receive(resp.Body, estimate)
+	}})
 }

@@ -95,8 +95,6 @@ type call struct {
 	header       http.Header
 	// anyMember marks a call that a member without quorum can answer too.
 	anyMember bool
-	// removes marks a call for which "not found" means success, if an earlier try may have got through.
-	removes bool
 	// read takes a successful response. It may be called again after it has failed.
 	read func(*http.Response) error
 }

@@ -9,8 +9,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"tfstate/internal/problem"
@@ -29,7 +29,7 @@ const (
 func (c *Client) do(ctx context.Context, cl call) error {
 	servers, first, key := c.cfg.Servers, int(c.preferred.Load()), rand.Text()
 	failures := make([]error, len(servers))
-	mayHaveLanded, held := false, false
+	held := false
 	for try := 0; try < len(servers) || try < 2*len(servers) && len(servers) > 1 && !held; try++ {
 		i := (first + try) % len(servers)
 		began := time.Now()
@@ -40,14 +40,11 @@ func (c *Client) do(ctx context.Context, cl call) error {
 		switch kind := problem.KindOf(err); {
 		case ctx.Err() != nil && err != nil:
 			return context.Cause(ctx)
-		case kind == problem.NotFound && cl.removes && mayHaveLanded:
-			return nil
-		case kind != problem.Unavailable:
+		case kind != problem.Unavailable && kind != problem.Damaged && kind != problem.NoSpace: // those may be one member's trouble
 			c.preferred.Store(int64(i))
 			return err
 		}
 		failures[i] = err
-		mayHaveLanded = mayHaveLanded || !errors.Is(err, syscall.ECONNREFUSED)
 		held = held || time.Since(began) > maxSilentProbes*probeEvery
 	}
 	return allFailed(failures)
@@ -61,7 +58,7 @@ func allFailed(failures []error) error {
 	for i, err := range failures {
 		reasons[i] = err.Error()
 	}
-	return problem.New(problem.Unavailable, "no server could answer: %s", strings.Join(reasons, "; ")).
+	return problem.New(problem.KindOf(failures[0]), "no server could answer: %s", strings.Join(slices.Compact(reasons), "; ")).
 		Hint("%s", problem.HintOf(failures[0]))
 }
 
@@ -100,7 +97,7 @@ func (c *Client) watched(ctx context.Context, i int, cl call, key string) error 
 func (c *Client) probe(ctx context.Context, i int) int {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodHead, c.cfg.Servers[i]+"/readyz", nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodHead, c.cfg.Servers[i]+"/readyz?allow_full=true", nil)
 	if err != nil {
 		return 0
 	}

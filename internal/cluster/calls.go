@@ -10,7 +10,11 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"syscall"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/etcdserver/api/rafthttp"
 
 	"tfstate/internal/api"
 	"tfstate/internal/problem"
@@ -19,13 +23,18 @@ import (
 // The calls that members make to each other, beside raft. Members of different
 // releases meet in a rolling upgrade, so fields are only ever added.
 const (
-	helloPath  = "/tfstate/hello"
-	foundPath  = "/tfstate/found"
-	joinPath   = "/tfstate/join"
-	yieldPath  = "/tfstate/yield"
-	removePath = "/tfstate/remove"
+	helloPath      = "/tfstate/hello"
+	foundPath      = "/tfstate/found"
+	joinPath       = "/tfstate/join"
+	yieldPath      = "/tfstate/yield"
+	removePath     = "/tfstate/remove"
+	hashPath       = "/tfstate/hash"
+	verifyPath     = "/tfstate/verify"
+	defragmentPath = "/tfstate/defragment"
 
-	maxCallSize = 1 << 20
+	maxCallSize = 8 << 20
+	// longCallTimeout bounds work that goes through a whole database.
+	longCallTimeout = 30 * time.Minute
 )
 
 type nothing struct{}
@@ -36,12 +45,18 @@ func (m *Member) peerRoutes() http.Handler {
 	mux.Handle("POST "+foundPath, answer(m.foundOnRequest))
 	mux.Handle("POST "+joinPath, answer(m.admit))
 	mux.Handle("POST "+removePath, answer(m.removeID))
+	mux.Handle("POST "+hashPath, answer(m.hash))
+	mux.Handle("POST "+verifyPath, answer(m.verify))
+	mux.Handle("POST "+defragmentPath, answer(m.defragment))
 	mux.Handle("POST "+yieldPath, answer(func(context.Context, nothing) (nothing, error) {
 		m.HandOver()
 		return nothing{}, nil
 	}))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		if _, n := m.current(); n != nil {
+			if strings.HasPrefix(r.URL.Path, rafthttp.RaftStreamPrefix) {
+				defer m.peers.streams.track(r)()
+			}
 			n.routes.ServeHTTP(w, r)
 			return
 		}
@@ -56,7 +71,7 @@ func answer[In, Out any](handle func(context.Context, In) (Out, error)) http.Han
 		var out Out
 		err := json.NewDecoder(io.LimitReader(r.Body, maxCallSize)).Decode(&in)
 		if err == nil {
-			// The port's read timeout would cancel a call that takes a while. Each sets its own limits.
+			// A call is finished even if its caller is gone. Each sets its own limits.
 			out, err = handle(context.WithoutCancel(r.Context()), in)
 		}
 		if err != nil {

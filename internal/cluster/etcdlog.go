@@ -2,10 +2,12 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -54,7 +56,11 @@ func (c etcdCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 		level = slog.LevelWarn
 	}
 	if ctx := context.Background(); c.log.Enabled(ctx, level) {
-		c.log.Log(ctx, level, entry.Message, attrs(fields)...)
+		args := attrs(fields)
+		if strings.Contains(fmt.Sprint(args...), syscall.ENOSPC.Error()) {
+			args = append(args, "hint", "the disk is full; free some space and start this member again, and it carries on")
+		}
+		c.log.Log(ctx, level, entry.Message, args...)
 	}
 	return nil
 }

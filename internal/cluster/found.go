@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
-
 	"tfstate/internal/api"
 	"tfstate/internal/problem"
 )
@@ -92,13 +90,11 @@ func (m *Member) foundOnRequest(ctx context.Context, req foundRequest) (nothing,
 func (m *Member) stillForming() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.node != nil && len(slices.DeleteFunc(m.node.members(), isLearner)) >= len(m.cfg.Members) {
+	if m.node != nil && voters(m.node.members()) >= len(m.cfg.Members) {
 		m.forming = false
 	}
 	return m.forming
 }
-
-func isLearner(member *membership.Member) bool { return member.IsLearner }
 
 // Founded reports whether this process made the cluster, as opposed to resuming or joining it.
 func (m *Member) Founded() bool { return m.founded.Load() }
@@ -124,13 +120,12 @@ func (m *Member) checkAllEmpty(ctx context.Context) error {
 
 // found starts a new cluster with this member as its only one. The others then join like any latecomer.
 func (m *Member) found() (*node, error) {
-	m.record = record{}
-	if err := m.saveRecord(); err != nil {
+	if err := m.amend(func(r *record) { *r = record{} }); err != nil {
 		return nil, err
 	}
 	if err := m.discardUnvotedData(); err != nil {
 		return nil, fmt.Errorf("clear an unfinished start: %w", err)
 	}
 	m.founded.Store(true)
-	return m.startNode(nil)
+	return m.startNode(nodeOptions{})
 }

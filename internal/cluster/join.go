@@ -57,18 +57,21 @@ func (m *Member) setWaiting(why error) {
 func (m *Member) tryToJoin(ctx context.Context) (*node, error) {
 	var why error = problem.New(problem.Unavailable, "there is no cluster yet").
 		Hint("for a new cluster, run `tfstate cluster init` once; an existing one is joined without a command")
-	var sponsors []config.Member
-	var clusterID uint64
-	for i, g := range m.greetListed(ctx, helloRequest{}) {
-		switch listed := m.cfg.Members[i]; {
+	greetings, newest := m.greetListed(ctx, helloRequest{}), map[string]uint64{}
+	for _, g := range greetings {
+		newest[g.Store] = max(newest[g.Store], g.Epoch)
+	}
+	var sponsors []greeting
+	for i, g := range greetings {
+		switch {
 		case g.err != nil && problem.KindOf(why) != problem.Forbidden: // a wrong key is the most telling reason
-			why = fmt.Errorf("member %s: %w", listed.Name, g.err)
-		case g.Phase != phaseVoter:
-		case clusterID != 0 && g.ClusterID != clusterID:
-			return nil, problem.New(problem.Conflict, "members %s and %s belong to different clusters", sponsors[0].Name, listed.Name).
+			why = fmt.Errorf("member %s: %w", m.cfg.Members[i].Name, g.err)
+		case g.Phase != phaseVoter || g.Epoch < newest[g.Store]:
+		case len(sponsors) > 0 && g.ClusterID != sponsors[0].ClusterID:
+			return nil, problem.New(problem.Conflict, "members %s and %s belong to different clusters", sponsors[0].Name, g.Name).
 				Hint("stop the one whose data you do not want, and move its data directory away")
 		default:
-			sponsors, clusterID = append(sponsors, listed), g.ClusterID
+			sponsors = append(sponsors, g)
 		}
 	}
 	for _, sponsor := range sponsors {
@@ -92,19 +95,19 @@ type joinResponse struct {
 	Others []string `json:"others"`
 }
 
-func (m *Member) joinThrough(ctx context.Context, sponsor config.Member) (*node, error) {
+func (m *Member) joinThrough(ctx context.Context, sponsor greeting) (*node, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*m.callTimeout())
 	defer cancel()
 	req := joinRequest{Name: m.cfg.Name, PeerAddress: m.peerAddress(), Boot: m.boot}
-	resp, err := call[joinResponse](ctx, m.peers, sponsor.PeerAddress(), joinPath, req)
+	resp, err := call[joinResponse](ctx, m.peers, sponsor.address, joinPath, req)
 	if err != nil {
 		return nil, err
 	}
 	if len(resp.Others) == 0 {
 		return nil, problem.New(problem.Internal, "it named no other member") // starting now would found a second cluster
 	}
-	m.record = record{Joining: true}
-	if err := m.saveRecord(); err != nil {
+	joining := record{Joining: true, Store: sponsor.Store, Epoch: sponsor.Epoch, SetAside: m.recorded().SetAside}
+	if err := m.amend(func(r *record) { *r = joining }); err != nil {
 		return nil, err
 	}
 	if err := m.discardUnvotedData(); err != nil {
@@ -112,7 +115,7 @@ func (m *Member) joinThrough(ctx context.Context, sponsor config.Member) (*node,
 	}
 	m.setWaiting(nil)
 	m.log.Info("joining the cluster as a learner", "through", sponsor.Name)
-	return m.startNode(resp.Others)
+	return m.startNode(nodeOptions{others: resp.Others})
 }
 
 // admit adds a joiner as a learner, in place of any former self. Learners have
@@ -172,7 +175,9 @@ func (m *Member) retire(ctx context.Context, n *node, former *membership.Member,
 	if _, err := m.removeID(ctx, removeRequest{ID: uint64(former.ID)}); err != nil {
 		return err
 	}
-	m.log.Info("removed the former self of a member that has come back empty", "member", former.Name)
+	if !former.IsLearner {
+		m.log.Info("removed the former self of a member that has come back empty", "member", former.Name)
+	}
 	return nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tfstate/internal/api"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
 	"tfstate/internal/keyring"
@@ -28,7 +29,8 @@ type Config struct {
 	Name    string
 	Version string
 	Dir     datadir.Dir
-	Ring    *keyring.Ring
+	// Ring returns the cluster key, which may change while the member runs.
+	Ring func() *keyring.Ring
 	// Members is sorted by name. It is empty for a lone member, which opens no port.
 	Members    []config.Member
 	PeerListen string
@@ -40,9 +42,16 @@ type Config struct {
 	// JoinTimeout is how long a learner may be silent before it is evicted.
 	JoinTimeout  time.Duration
 	CertLifetime time.Duration
-	CompactEvery time.Duration
 	Quota        int64
+	// MinFreeDisk is the free space below which the member counts as short of it.
+	MinFreeDisk int64
+	// CompareEvery is how often the leader compares the members' hashes of their data.
+	CompareEvery time.Duration
 	Log          *slog.Logger
+
+	// Report and Verify answer for the store, when another member asks.
+	Report func() Report
+	Verify func(context.Context) (api.Inventory, error)
 }
 
 // phase is how far a member has got. Members tell each other theirs.
@@ -54,7 +63,8 @@ const (
 	phaseStarting phase = "starting"
 	phaseLearner  phase = "learner"
 	phaseVoter    phase = "voter"
-	phaseRemoved  phase = "removed"
+	// phaseOut has stood down.
+	phaseOut phase = "out"
 )
 
 // Member is this process's part of the cluster.
@@ -62,35 +72,45 @@ type Member struct {
 	cfg Config
 	log *slog.Logger
 	// boot tells this process from any other that claims the same name.
-	boot   string
-	peers  *peerPort // nil for a lone member
-	record record
+	boot  string
+	peers *peerPort // nil for a lone member
 
-	foundings chan chan error
-	founded   atomic.Bool
+	recording sync.Mutex
+	record    record
+
+	foundings     chan chan error
+	defragmenting atomic.Bool
+	founded       atomic.Bool
 	// reconfigure makes this member's changes to the membership one at a time.
 	reconfigure sync.Mutex
 
-	mu    sync.Mutex
-	phase phase
-	node  *node
-	// waiting is why an empty member has not joined yet.
+	mu       sync.Mutex
+	phase    phase
+	node     *node
+	surveyed []surveyed
+	pins     map[*int]int64
+	// waiting is why an empty member has not joined yet, or why one has stood down.
 	waiting error
 	forming bool
 	// notes holds the last thing logged about each subject.
 	notes map[string]string
 
-	voting, serving, done chan struct{}
-	stop                  context.CancelFunc
-	err                   error
+	voting, serving, stoodDown, done chan struct{}
+	stop                             context.CancelFunc
+	err                              error
+}
+
+func newMember(cfg Config) *Member {
+	return &Member{
+		cfg: cfg, log: cfg.Log, boot: rand.Text(), phase: phaseEmpty, foundings: make(chan chan error),
+		notes: map[string]string{}, pins: map[*int]int64{},
+		voting: make(chan struct{}), serving: make(chan struct{}), stoodDown: make(chan struct{}), done: make(chan struct{}),
+	}
 }
 
 // Start checks the data directory, opens the peer port and sets the member going.
 func Start(cfg Config) (*Member, error) {
-	m := &Member{
-		cfg: cfg, log: cfg.Log, boot: rand.Text(), phase: phaseEmpty, foundings: make(chan chan error), notes: map[string]string{},
-		voting: make(chan struct{}), serving: make(chan struct{}), done: make(chan struct{}),
-	}
+	m := newMember(cfg)
 	if err := m.loadRecord(); err != nil {
 		return nil, err
 	}
@@ -99,7 +119,10 @@ func Start(cfg Config) (*Member, error) {
 	}
 	if len(cfg.Members) > 0 {
 		var err error
-		if m.peers, err = openPeerPort(cfg, m.peerRoutes()); err != nil {
+		if m.peers, err = newPeerPort(cfg); err == nil {
+			err = m.peers.open(m.peerRoutes())
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -114,48 +137,77 @@ func Start(cfg Config) (*Member, error) {
 	return m, nil
 }
 
-// errRemoved ends a node that the cluster no longer counts as a member.
-var errRemoved = errors.New("removed from the cluster")
-
 func (m *Member) run(ctx context.Context) error {
-	for !m.record.Removed {
-		n, err := m.obtainNode(ctx)
-		if err != nil {
+	for {
+		err := m.runNode(ctx)
+		why, stoodDown := errors.AsType[reason](err)
+		switch {
+		case !stoodDown:
 			return err
-		}
-		err = m.supervise(ctx, n)
-		n.close()
-		if !errors.Is(err, errRemoved) {
-			return err
-		}
-		if m.record.Voted {
-			m.record.Removed = true
-			err = m.saveRecord()
-		} else {
+		case why == removed && !m.recorded().Voted:
 			m.log.Warn("this member was evicted before it had caught up, and joins afresh")
-			m.enter(phaseEmpty, nil)
 			err = m.discardUnvotedData()
+		case m.maySetAside(why):
+			if err = m.setAside(why); err == nil && closed(m.voting) {
+				err = ErrStartOver // the rest of the process is bound to the node that has ended
+			}
+		default:
+			return m.standDown(ctx, why)
 		}
 		if err != nil {
+			return err
+		}
+		m.enter(phaseEmpty, nil)
+	}
+}
+
+func (m *Member) runNode(ctx context.Context) (err error) {
+	var n *node
+	switch {
+	case m.recorded().Out != "":
+		return m.recorded().Out
+	case HasData(m.cfg.Dir):
+		n, err = m.resume(ctx)
+	case m.cfg.FoundAlone:
+		n, err = m.found()
+	default:
+		n, err = m.awaitCluster(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	defer n.close()
+	err = m.supervise(ctx, n)
+	if why, ok := errors.AsType[reason](err); ok {
+		m.setWaiting(m.explain(why))
+		m.enter(phaseOut, nil)
+	}
+	return err
+}
+
+// standDown keeps the member up, saying why it does not serve. Exiting would only make a supervisor start it again.
+func (m *Member) standDown(ctx context.Context, why reason) error {
+	explained := m.explain(why)
+	m.setWaiting(explained)
+	m.enter(phaseOut, nil)
+	close(m.stoodDown)
+	if why != estranged && why != duplicate {
+		if err := m.amend(func(r *record) { r.Out = why }); err != nil {
 			return err
 		}
 	}
-	// Exiting would only make a supervisor start the process again.
-	m.enter(phaseRemoved, nil)
-	reason := m.removed()
-	m.log.Error(reason.Error(), "hint", problem.HintOf(reason))
+	m.log.Error(explained.Error(), "hint", problem.HintOf(explained))
 	<-ctx.Done()
 	return nil
 }
 
-func (m *Member) obtainNode(ctx context.Context) (*node, error) {
-	switch {
-	case HasData(m.cfg.Dir):
-		return m.resume()
-	case m.cfg.FoundAlone:
-		return m.found()
+func closed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
 	}
-	return m.awaitCluster(ctx)
 }
 
 func (m *Member) enter(p phase, n *node) {
@@ -185,17 +237,15 @@ func (m *Member) note(subject string, level slog.Level, message, hint string) {
 	}
 }
 
-func (m *Member) removed() error {
-	return problem.New(problem.Unavailable, "member %s was removed from the cluster, and serves nothing", m.cfg.Name).
-		Hint("switch it off; or, to join again, stop it, move %s away, and start it", m.cfg.Dir.Etcd())
-}
-
 // Voting is closed once this member has a vote. From then on, Backend may be used for local reads.
 func (m *Member) Voting() <-chan struct{} { return m.voting }
 
 // Serving is closed once this member votes and has committed something since it started.
 // Before that, a lone member's reads may miss the last writes before a crash.
 func (m *Member) Serving() <-chan struct{} { return m.serving }
+
+// StoodDown is closed when the member will not serve again. Standstill says why.
+func (m *Member) StoodDown() <-chan struct{} { return m.stoodDown }
 
 // Done is closed when the member has failed or been stopped.
 func (m *Member) Done() <-chan struct{} { return m.done }
@@ -204,12 +254,16 @@ func (m *Member) Done() <-chan struct{} { return m.done }
 func (m *Member) Backend() (store.Backend, error) {
 	_, n := m.current()
 	if n == nil {
-		return store.Backend{}, m.removed()
+		return store.Backend{}, problem.New(problem.Unavailable, "member %s has stood down", m.cfg.Name)
 	}
+	return m.backendOf(n), nil
+}
+
+func (m *Member) backendOf(n *node) store.Backend {
 	return store.Backend{
 		KV: n.client.KV, Lease: n.client.Lease, LeaderChanged: n.server.LeaderChangedNotify,
-		Patience: 2 * m.cfg.ElectionTimeout, Hold: m.cfg.Hold,
-	}, nil
+		Patience: 2 * m.cfg.ElectionTimeout, Hold: m.cfg.Hold, Room: m.room, Pin: m.pin,
+	}
 }
 
 // Leading reports whether this member is the leader, as far as it knows.
@@ -228,17 +282,16 @@ func (m *Member) HasLeader() bool {
 func (m *Member) Standstill() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch m.phase {
-	case phaseRemoved:
-		return m.removed()
-	case phaseEmpty:
+	if m.phase == phaseOut || m.phase == phaseEmpty {
 		return m.waiting
-	default:
-		return nil
 	}
+	if m.node != nil {
+		return m.suspect(m.node)
+	}
+	return nil
 }
 
-// Ready fails unless this member can serve a write now.
+// Ready fails unless this member can serve a write now. Lack of space gives an error of kind NoSpace: reads still work.
 func (m *Member) Ready(ctx context.Context) error {
 	n, err := m.inQuorum(ctx)
 	if err != nil {
@@ -248,15 +301,13 @@ func (m *Member) Ready(ctx context.Context) error {
 }
 
 func (m *Member) fitToWrite(n *node) error {
-	select {
-	case <-m.serving:
-	default:
+	switch {
+	case !closed(m.serving):
 		return problem.New(problem.Unavailable, "member %s is starting", m.cfg.Name)
+	case n.full():
+		return problem.New(problem.NoSpace, "the database is full, and takes no writes").Hint("see `tfstate cluster status`")
 	}
-	if alarms := n.server.Alarms(); len(alarms) > 0 {
-		return problem.New(problem.Unavailable, "the database has raised the alarm %s", alarms[0].GetAlarm())
-	}
-	return nil
+	return m.room()
 }
 
 // inQuorum returns the node if it votes and a majority answers it now.
@@ -267,6 +318,9 @@ func (m *Member) inQuorum(ctx context.Context) (*node, error) {
 	p, n := m.current()
 	if p == phaseStarting {
 		return nil, problem.New(problem.Unavailable, "member %s is starting", m.cfg.Name)
+	}
+	if m.defragmenting.Load() {
+		return nil, problem.New(problem.Unavailable, "member %s is defragmenting its database", m.cfg.Name)
 	}
 	if p != phaseVoter {
 		return nil, problem.New(problem.Unavailable, "member %s is joining the cluster and has not caught up", m.cfg.Name)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -10,11 +11,13 @@ import (
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/pkg/v3/featuregate"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/etcdhttp"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/features"
 
 	"tfstate/internal/config"
 )
@@ -46,9 +49,16 @@ func (m *Member) peerAddress() string {
 	return lonePeerAddress
 }
 
-// startNode starts etcd. Others is what a joiner was told of the rest of the
-// cluster, and nil for founding or resuming.
-func (m *Member) startNode(others []string) (n *node, err error) {
+type nodeOptions struct {
+	// others is what a joiner was told of the rest of the cluster.
+	others []string
+	// compareHashes fails the start if another member's data differs.
+	compareHashes bool
+	// dropOthers makes this member the only one.
+	dropOthers bool
+}
+
+func (m *Member) startNode(opts nodeOptions) (n *node, err error) {
 	self := []url.URL{{Scheme: "https", Host: m.peerAddress()}}
 	cfg := embed.NewConfig()
 	cfg.Name, cfg.Dir = m.cfg.Name, m.cfg.Dir.Etcd()
@@ -57,7 +67,7 @@ func (m *Member) startNode(others []string) (n *node, err error) {
 	cfg.AdvertisePeerUrls, cfg.AdvertiseClientUrls = self, self
 	cfg.InitialCluster = m.cfg.Name + "=" + self[0].String()
 	cfg.InitialClusterToken = rand.Text() // no two foundings share a cluster ID
-	for i, other := range others {
+	for i, other := range opts.others {
 		cfg.InitialCluster += fmt.Sprintf(",#%d=%s", i, other)
 		cfg.ClusterState = embed.ClusterStateFlagExisting
 	}
@@ -69,7 +79,13 @@ func (m *Member) startNode(others []string) (n *node, err error) {
 	cfg.SnapshotCount, cfg.SnapshotCatchUpEntries = raftEntriesKept, raftEntriesKept
 	cfg.MaxWalFiles, cfg.MaxSnapFiles = 2, 2
 	cfg.QuotaBackendBytes = m.cfg.Quota
-	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, m.cfg.CompactEvery.String()
+	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "0" // Compact does it, and waits for backups
+	cfg.ForceNewCluster = opts.dropOthers
+	cfg.CompactHashCheckTime = cmp.Or(m.cfg.CompareEvery, time.Minute)
+	gates := map[string]bool{string(features.InitialCorruptCheck): opts.compareHashes, string(features.CompactHashCheck): true}
+	if err := cfg.ServerFeatureGate.(featuregate.MutableFeatureGate).SetFromMap(gates); err != nil {
+		return nil, err
+	}
 	// etcd's check refuses even a learner while a member is down or newly started.
 	// Learners cannot cost a quorum, and Remove makes its own check.
 	cfg.StrictReconfigCheck, cfg.MaxLearners = false, config.MaxMembers

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
-	"go.etcd.io/etcd/server/v3/etcdserver/api/rafthttp"
 	"golang.org/x/time/rate"
 
 	"tfstate/internal/datadir"
@@ -30,11 +29,11 @@ const peerServerName = "member.tfstate.invalid"
 // peerPort is the mutually authenticated port between members. It is open
 // before etcd runs and after it has stopped, and carries both raft and our own calls.
 type peerPort struct {
-	cfg    Config
-	issuer *keyring.Issuer
-	trust  *x509.CertPool
-	server *http.Server
-	client *http.Client
+	cfg     Config
+	issuer  *keyring.Issuer
+	server  *http.Server
+	client  *http.Client
+	streams streams
 
 	strangers rate.Sometimes
 	written   []byte
@@ -42,33 +41,41 @@ type peerPort struct {
 	stopped   chan struct{}
 }
 
-func openPeerPort(cfg Config, handler http.Handler) (*peerPort, error) {
-	authority := cfg.Ring.MemberAuthority()
-	issuer, err := authority.NewIssuer(cfg.Name, []string{peerServerName}, cfg.CertLifetime)
-	if err != nil {
-		return nil, err
-	}
-	p := &peerPort{cfg: cfg, issuer: issuer, trust: authority.Pool(), strangers: rate.Sometimes{Interval: 30 * time.Second}, stopped: make(chan struct{})}
-	if err := errors.Join(os.MkdirAll(cfg.Dir.PeerTLS(), 0o700), datadir.WriteFile(p.caFile(), authority.PEM(), 0o600), p.renew()); err != nil {
-		return nil, err
-	}
-	// raft counts on these timeouts to notice a connection that has gone silent.
-	listener, err := transport.NewListenerWithOpts(cfg.PeerListen, "http",
-		transport.WithTimeout(rafthttp.DefaultConnReadTimeout, rafthttp.DefaultConnWriteTimeout))
-	if err != nil {
-		return nil, problem.New(problem.Invalid, "cannot open the port for other members: %w", err).
-			Hint("each member needs the port in its entry and the next one up; behind NAT, set cluster.peer_listen")
-	}
-	p.server = &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug)}
+// newPeerPort can make calls, and takes none until it is opened.
+func newPeerPort(cfg Config) (*peerPort, error) {
+	authority := func() *keyring.Authority { return cfg.Ring().MemberAuthority() }
+	issuer, err := keyring.NewIssuer(authority, cfg.Name, []string{peerServerName}, cfg.CertLifetime)
+	p := &peerPort{cfg: cfg, issuer: issuer, strangers: rate.Sometimes{Interval: 30 * time.Second}, stopped: make(chan struct{})}
 	// Calls are rare, and a fresh connection proves more than a kept one.
 	p.client = &http.Client{Transport: &http.Transport{DialTLSContext: p.dial, DisableKeepAlives: true}}
+	return p, err
+}
+
+func (p *peerPort) open(handler http.Handler) error {
+	cfg := p.cfg
+	if err := os.MkdirAll(cfg.Dir.PeerTLS(), 0o700); err != nil {
+		return err
+	}
+	if err := p.renew(); err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", cfg.PeerListen)
+	if err != nil {
+		return problem.New(problem.Invalid, "cannot open the port for other members: %w", err).
+			Hint("each member needs the port in its entry and the next one up; behind NAT, set cluster.peer_listen")
+	}
+	p.streams.open = map[peerConn]stream{}
+	p.server = &http.Server{
+		Handler: handler, ConnContext: withConn, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Second,
+		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	p.stop = stop
 	go p.keepRenewing(ctx)
 	go func() {
-		_ = p.server.Serve(tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: p.admit}))
+		_ = p.server.Serve(tls.NewListener(peerListener{listener}, &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: p.admit}))
 	}()
-	return p, nil
+	return nil
 }
 
 func (p *peerPort) admit(hello *tls.ClientHelloInfo) (*tls.Config, error) {
@@ -116,12 +123,12 @@ func (p *peerPort) dial(ctx context.Context, network, address string) (net.Conn,
 // verify checks that the other side's certificate comes from our key file. TLS has ensured that there is one.
 func (p *peerPort) verify(cs tls.ConnectionState) error {
 	cert := cs.PeerCertificates[0]
-	_, err := cert.Verify(x509.VerifyOptions{Roots: p.trust, DNSName: peerServerName})
+	_, err := cert.Verify(x509.VerifyOptions{Roots: keyring.Pool(p.cfg.Ring().MemberBundle()), DNSName: peerServerName})
 	switch theirs := keyring.KeyIDOf(cert); {
 	case err == nil:
 		return nil
-	case theirs != "" && theirs != p.cfg.Ring.ID():
-		return problem.New(problem.Forbidden, "it has another cluster key (%.16q; ours is %q)", theirs, p.cfg.Ring.ID()).
+	case theirs != "" && !p.cfg.Ring().Has(theirs):
+		return problem.New(problem.Forbidden, "it has another cluster key (%.16q; ours is %q)", theirs, p.cfg.Ring().ID()).
 			Hint("copy the same key file to every member")
 	case time.Now().Before(cert.NotBefore) || time.Now().After(cert.NotAfter):
 		return problem.New(problem.Forbidden, "its certificate is not valid at this machine's time").Hint("set both machines' clocks")
@@ -142,7 +149,7 @@ func (p *peerPort) renew() error {
 	if err != nil || bytes.Equal(text, p.written) {
 		return err
 	}
-	if err := datadir.WriteFile(p.certFile(), text, 0o600); err != nil {
+	if err := errors.Join(datadir.WriteFile(p.caFile(), p.cfg.Ring().MemberBundle(), 0o600), datadir.WriteFile(p.certFile(), text, 0o600)); err != nil {
 		return fmt.Errorf("renew the member's certificate: %w", err)
 	}
 	p.written = text
@@ -151,9 +158,10 @@ func (p *peerPort) renew() error {
 
 func (p *peerPort) keepRenewing(ctx context.Context) {
 	defer close(p.stopped)
-	for pause(ctx, min(p.cfg.CertLifetime/10, 10*time.Second)) {
+	complaints := rate.Sometimes{Interval: time.Minute}
+	for pause(ctx, min(p.cfg.CertLifetime/10, time.Second)) {
 		if err := p.renew(); err != nil {
-			p.cfg.Log.Error(err.Error())
+			complaints.Do(func() { p.cfg.Log.Error(err.Error()) })
 		}
 	}
 }

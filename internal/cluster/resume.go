@@ -1,77 +1,133 @@
 package cluster
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
+	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
-	"go.etcd.io/etcd/server/v3/storage/backend"
-	"go.etcd.io/etcd/server/v3/storage/schema"
 
 	"tfstate/internal/config"
 	"tfstate/internal/problem"
 )
 
-// resume starts the member that the data directory holds.
-func (m *Member) resume() (*node, error) {
-	if err := m.reviewMembership(); err != nil {
+// resume starts the member that the data directory holds, unless the others know of a reason not to.
+func (m *Member) resume(ctx context.Context) (*node, error) {
+	members, err := m.storedMembers(nil)
+	if err != nil {
 		return nil, err
 	}
-	return m.startNode(nil)
+	if m.peers == nil {
+		if len(members) > 1 {
+			return nil, problem.New(problem.Invalid, "data directory %s belongs to a cluster of %s", m.cfg.Dir, strings.Join(namesOf(members), ", ")).
+				Hint("start it with the cluster's --members and --key-file; if the others are gone for good, run `tfstate cluster recover`")
+		}
+		return m.startNode(nodeOptions{})
+	}
+	log, err := m.readLog(m.cfg.Dir, false)
+	if err != nil {
+		// etcd mends the log, or says why it cannot. Until then, only the epoch can be judged.
+		if errors.Is(m.judgePeers(m.greetListed(ctx, helloRequest{}), 0, 0, false), superseded) {
+			return nil, superseded
+		}
+		return m.startNode(nodeOptions{})
+	}
+
+	addresses := peerAddresses(m.cfg.Members)
+	i := slices.IndexFunc(members, func(member *membership.Member) bool { return uint64(member.ID) == log.memberID })
+	moved := i >= 0 && addressOf(members[i]) != m.peerAddress()
+	if moved && len(members) > 1 {
+		addresses = append(addresses, addressOf(members[i]))
+	}
+	greetings := m.greet(ctx, helloRequest{Probe: true, About: log.memberID}, addresses...)
+	if err := m.judgePeers(greetings, log.clusterID, log.memberID, voters(members) == 1); err != nil {
+		return nil, err
+	}
+	// raft takes a member that has forgotten what it acknowledged for broken, and panics.
+	if slices.ContainsFunc(greetings, func(g greeting) bool { return g.InQuorum && g.ClusterID == log.clusterID && g.Acknowledged > log.last }) {
+		return nil, outdated
+	}
+	if moved {
+		if _, err := m.storedMembers(m.relist); err != nil {
+			return nil, err
+		}
+	}
+
+	// etcd's check at the start waits for silent members, and fails if any one differs. So it
+	// runs only when two others can be asked, and counts only if those agree with each other.
+	others := slices.DeleteFunc(greetings, func(g greeting) bool { return g.ClusterID != log.clusterID || !g.InQuorum })
+	n, err := m.startNode(nodeOptions{compareHashes: len(others) >= 2 && len(others) == len(members)-1})
+	if err == nil || !strings.Contains(err.Error(), "data inconsistency") {
+		return n, err
+	}
+	if m.othersAgree(ctx, others) {
+		return nil, corrupt
+	}
+	return m.startNode(nodeOptions{})
 }
 
-// reviewMembership compares the stored membership with the settings, before etcd runs.
-//
-// A member that has moved tells the cluster so through raft. But if all have
-// moved, none can reach another to agree on that. So one that has moved itself
-// first takes the others' addresses from the list.
-func (m *Member) reviewMembership() (err error) {
-	path := filepath.Join(m.cfg.Dir.Etcd(), "member", "snap", "db")
-	if _, err := os.Stat(path); err != nil {
-		return nil // etcd rebuilds it from the log, or says why it cannot
-	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = m.unopenable(fmt.Errorf("%v", cause))
-		}
-	}()
-	logger := etcdLogger(m.log)
-	db := backend.NewDefaultBackend(logger, path)
-	defer db.Close()
-	stored := schema.NewMembershipBackend(logger, db)
-	stored.MustCreateBackendBuckets()
-	members, _ := stored.MustReadMembersFromBackend()
-
-	var names []string
-	var self *membership.Member
+// relist gives the other members their listed addresses. A member that has moved tells the
+// cluster so through raft; but if all have moved, none could reach another to agree on that.
+func (m *Member) relist(members []*membership.Member) (changed []*membership.Member) {
 	for _, member := range members {
-		if names = append(names, member.Name); member.Name == m.cfg.Name {
-			self = member
+		if listed, ok := config.Find(m.cfg.Members, member.Name); ok && member.Name != m.cfg.Name {
+			member.PeerURLs = []string{peerURL(listed.PeerAddress())}
+			changed = append(changed, member)
 		}
+	}
+	return changed
+}
+
+// othersAgree reports whether the members that gave these greetings all hold the same data.
+func (m *Member) othersAgree(ctx context.Context, others []greeting) bool {
+	ctx, cancel := context.WithTimeout(ctx, longCallTimeout)
+	defer cancel()
+	var req hashRequest
+	var first hashResponse
+	for i, g := range others {
+		hash, err := call[hashResponse](ctx, m.peers, g.address, hashPath, req)
+		if err != nil || i > 0 && hash != first {
+			return false
+		}
+		first, req.Revision = hash, hash.Revision
+	}
+	return true
+}
+
+type hashRequest struct {
+	// Revision is 0 for the newest.
+	Revision int64 `json:"revision"`
+}
+
+type hashResponse struct {
+	Hash      uint32 `json:"hash"`
+	Revision  int64  `json:"revision"`
+	Compacted int64  `json:"compacted"`
+}
+
+func (m *Member) hash(ctx context.Context, req hashRequest) (hashResponse, error) {
+	n, err := m.inQuorum(ctx)
+	if err != nil {
+		return hashResponse{}, err
+	}
+	hash, _, err := n.server.KV().HashStorage().HashByRev(req.Revision)
+	return hashResponse{hash.Hash, hash.Revision, hash.CompactRevision}, err
+}
+
+func namesOf(members []*membership.Member) (names []string) {
+	for _, member := range members {
+		names = append(names, member.Name)
 	}
 	slices.Sort(names)
-	switch {
-	case len(members) < 2:
-		return nil
-	case len(m.cfg.Members) == 0:
-		return problem.New(problem.Invalid, "data directory %s belongs to a cluster of %s", m.cfg.Dir, strings.Join(names, ", ")).
-			Hint("start it with the cluster's --members and --key-file")
-	case self == nil || addressOf(self) == m.peerAddress():
-		return nil
-	}
-	for _, member := range members {
-		if listed, ok := config.Find(m.cfg.Members, member.Name); ok && member != self {
-			member.PeerURLs = []string{peerURL(listed.PeerAddress())}
-			stored.MustSaveMemberToBackend(member)
-		}
-	}
-	return nil
+	return names
 }
 
-func (m *Member) unopenable(cause error) error {
-	return problem.New(problem.Damaged, "the database in %s cannot be opened: %w", m.cfg.Dir.Etcd(), cause).
-		Hint("keep a copy of it; a member of a cluster gets the data from the others once that folder is moved away")
+func voters(members []*membership.Member) (n int) {
+	for _, member := range members {
+		if !member.IsLearner {
+			n++
+		}
+	}
+	return n
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 
@@ -21,7 +23,9 @@ type surveyed struct {
 	name        string
 	peerAddress string
 	member      *membership.Member // nil if it has not joined
+	// greeting is blank but for err if someone else answered than the member; heard is then what they said.
 	greeting
+	heard greeting
 }
 
 func (s surveyed) votes() bool { return s.member != nil && !s.member.IsLearner }
@@ -54,8 +58,10 @@ func (m *Member) survey(ctx context.Context, n *node, req helloRequest) []survey
 	}
 	for i, g := range m.greet(ctx, req, addresses...) {
 		row := &rows[i]
-		switch row.greeting = g; {
+		switch row.greeting, row.heard = g, g; {
 		case g.err != nil || n == nil:
+		case g.Phase == phaseOut:
+			row.err = problem.New(problem.Unavailable, "it has stood down, and its log says why")
 		case g.ClusterID != 0 && g.ClusterID != uint64(n.server.Cluster().ID()):
 			row.greeting = greeting{err: problem.New(problem.Conflict, "it belongs to another cluster").
 				Hint("stop the member whose data you do not want, and move its data directory away")}
@@ -77,7 +83,7 @@ func (m *Member) Status(ctx context.Context) api.ClusterStatus {
 		n = nil // a learner's membership may be anything from the cluster's past
 	}
 	rows := m.survey(ctx, n, helloRequest{Probe: true})
-	status := api.ClusterStatus{AnsweredBy: m.cfg.Name, Initialized: p != phaseEmpty}
+	status := api.ClusterStatus{AnsweredBy: m.cfg.Name, Initialized: p != phaseEmpty, Quota: m.cfg.Quota, Epoch: m.recorded().Epoch}
 	var newest uint64
 	voters, inQuorum := 0, 0
 	for _, row := range rows {
@@ -101,6 +107,7 @@ func (m *Member) Status(ctx context.Context) api.ClusterStatus {
 		status.FailuresTolerated = max(0, inQuorum-majority(voters))
 	}
 	status.Summary, status.Hint = m.summarize(status, voters)
+	status.Warnings = m.warnings(rows)
 	return status
 }
 
@@ -111,6 +118,9 @@ func (m *Member) describe(row surveyed, byHearsay bool) api.Member {
 	out := api.Member{
 		Name: row.name, Address: m.apiAddress(row), Role: api.RoleLearner, Joined: row.member != nil,
 		Version: row.Version, Size: row.Size, SizeInUse: row.SizeInUse, Problem: row.Problem,
+		DiskFree: max(0, row.DiskFree), ClockSkew: row.skew.Round(100 * time.Millisecond).Seconds(),
+		LastBackup: row.LastBackup, BackupInterval: int64(math.Ceil(row.BackupInterval.Seconds())), BackupProblem: row.BackupProblem,
+		Generations: row.Generations, Authorities: row.Authorities, SealedWith: row.SealedWith,
 	}
 	if byHearsay {
 		out.Joined = row.ClusterID != 0
@@ -145,25 +155,32 @@ func (m *Member) apiAddress(row surveyed) string {
 }
 
 func (m *Member) summarize(s api.ClusterStatus, voters int) (summary, hint string) {
-	var ailing []string
+	var ailing, absent []string
 	for _, member := range s.Members {
-		if !member.Healthy {
+		if !member.Joined {
+			absent = append(absent, member.Name)
+		} else if !member.Healthy {
 			ailing = append(ailing, member.Name)
 		}
 	}
 	names := strings.Join(ailing, ", ")
 	p, _ := m.current()
+	standstill := m.Standstill()
+	_, full := m.InUse()
 	switch {
-	case p == phaseRemoved:
-		return "This member was removed from the cluster.", problem.HintOf(m.removed())
+	case p != phaseEmpty && standstill != nil:
+		return "Not serving: " + standstill.Error() + ".", problem.HintOf(standstill)
 	case !s.Initialized:
 		return "No member that answers holds any data.",
 			"for a new cluster, start every member and run `tfstate cluster init` once; for an existing one, start the members that hold its data"
 	case !s.Quorum && p != phaseVoter:
-		return "The cluster has no quorum, so this member cannot join it.", "start the members that hold the data; do not wipe any of them"
+		return "The cluster has no quorum, so this member cannot join it.", "start the members that hold the data; if most are gone for good, run `tfstate cluster recover` on one that is left"
 	case !s.Quorum:
 		return fmt.Sprintf("No quorum: %d of the %d voting members must be up and reach each other. Until then no state is served, and none is lost.", majority(voters), voters),
-			"start the missing members with their data directories, or mend the network between them; do not wipe any of them"
+			"start the missing members with their data directories, or mend the network between them; if they are gone for good, stop this member and run `tfstate cluster recover`"
+	case full:
+		return "The database is full: states can be read and unlocked, but not written or locked.",
+			"space is being reclaimed; if this lasts, remove states with `tfstate state rm --purge`, or raise cluster.quota on every member"
 	case len(s.Members) == 1:
 		return "The cluster is one member, so it cannot survive a failure.", "three members survive the loss of any one; give each the same --members and --key-file"
 	}
@@ -175,6 +192,32 @@ func (m *Member) summarize(s api.ClusterStatus, voters int) (summary, hint strin
 	}
 	if len(ailing) > 0 {
 		hint = "look at " + names + "; a rebuilt machine joins by itself, and one that is gone for good needs `tfstate cluster remove NAME` and a new member list"
+	} else if len(absent) > 0 {
+		hint = "listed, but not in the cluster: " + strings.Join(absent, ", ") + "; start it empty to have it join, or take it out of the member list"
 	}
 	return summary, hint
+}
+
+func (m *Member) warnings(rows []surveyed) []string {
+	warnings := []string{}
+	if err := m.Headroom(); err != nil {
+		warnings = append(warnings, err.Error()+"; "+problem.HintOf(err))
+	}
+	for _, row := range rows {
+		if row.ShortOfDisk {
+			warnings = append(warnings, fmt.Sprintf("member %s has only %s of disk free", row.name, bytesOf(row.DiskFree)))
+		}
+		if row.BackupProblem != "" {
+			warnings = append(warnings, fmt.Sprintf("the last backup of member %s failed: %s", row.name, row.BackupProblem))
+		}
+	}
+	return warnings
+}
+
+// AllUse reports whether every member answers, and has this generation of the key active.
+func (m *Member) AllUse(ctx context.Context, generation string) bool {
+	_, n := m.current()
+	return n != nil && !slices.ContainsFunc(m.survey(ctx, n, helloRequest{}), func(r surveyed) bool {
+		return r.member != nil && (r.err != nil || r.Generations == nil || r.Generations.Active != generation)
+	})
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 
@@ -25,21 +27,20 @@ func (m *Member) supervise(ctx context.Context, n *node) error {
 	watchers.Go(func() {
 		select {
 		case <-n.server.StopNotify(): // etcd stops by itself for no other reason
-			cancel(errRemoved)
+			cancel(removed)
 		case <-ctx.Done():
 		}
 	})
 
-	if !m.record.Voted && m.record.Joining {
+	if m.recorded().Joining {
 		m.enter(phaseLearner, n)
 		if err := m.earnVote(ctx, n); err != nil {
 			return err
 		}
 		m.log.Info("this member has caught up, and votes")
 	}
-	if !m.record.Voted {
-		m.record = record{Voted: true}
-		if err := m.saveRecord(); err != nil {
+	if !m.recorded().Voted {
+		if err := m.amend(func(r *record) { r.Voted, r.Joining, r.CaughtUp = true, false, false }); err != nil {
 			return err
 		}
 	}
@@ -47,7 +48,7 @@ func (m *Member) supervise(ctx context.Context, n *node) error {
 	close(m.voting)
 	if m.peers != nil {
 		watchers.Go(func() { m.reportLeaders(ctx, n) })
-		watchers.Go(func() { m.watchPeers(ctx, n) })
+		watchers.Go(func() { cancel(m.watchPeers(ctx, n)) })
 	}
 	select {
 	case <-n.server.ReadyNotify():
@@ -62,8 +63,8 @@ func (m *Member) supervise(ctx context.Context, n *node) error {
 func (m *Member) earnVote(ctx context.Context, n *node) error {
 	for heard := time.Now(); pause(ctx, m.cfg.ElectionTimeout/20); {
 		if n.server.Lead() == 0 {
-			if !m.record.CaughtUp && time.Since(heard) > m.cfg.JoinTimeout {
-				return errRemoved // nobody tells a learner that never got the membership
+			if !m.recorded().CaughtUp && time.Since(heard) > m.cfg.JoinTimeout {
+				return removed // nobody tells a learner that never got the membership
 			}
 			continue
 		}
@@ -85,9 +86,8 @@ func (m *Member) askForVote(ctx context.Context, n *node) (bool, error) {
 	if self := n.self(); self != nil && !self.IsLearner {
 		return true, nil
 	}
-	if !m.record.CaughtUp {
-		m.record.CaughtUp = true
-		if err := m.saveRecord(); err != nil {
+	if !m.recorded().CaughtUp {
+		if err := m.amend(func(r *record) { r.CaughtUp = true }); err != nil {
 			return false, err
 		}
 	}
@@ -126,18 +126,34 @@ func (m *Member) reportLeaders(ctx context.Context, n *node) {
 	}
 }
 
-// watchPeers logs in plain words what is wrong with other members, and on the leader evicts stalled learners.
-func (m *Member) watchPeers(ctx context.Context, n *node) {
-	progress := map[types.ID]learnerProgress{}
+// watchPeers logs in plain words what is wrong with other members, and does the leader's
+// chores of membership. It returns when ctx ends, or with the reason for this member to stand down.
+func (m *Member) watchPeers(ctx context.Context, n *node) error {
+	progress, missed := map[types.ID]learnerProgress{}, map[string]time.Time{}
 	for {
 		m.publishAddress(ctx, n)
+		asked := time.Now()
 		rows := m.survey(ctx, n, helloRequest{})
 		if ctx.Err() != nil {
-			return
+			return context.Cause(ctx)
 		}
+		m.mu.Lock()
+		m.surveyed = rows
+		m.mu.Unlock()
+		if err := m.judgeSelf(ctx, n, rows); err != nil {
+			return err
+		}
+		m.releaseCorrupt(ctx, n, rows)
 		for _, row := range rows {
+			if row.heard.err != nil {
+				missed[row.name] = asked
+			} else {
+				m.peers.streams.reset(row.name, missed[row.name])
+			}
 			if row.err != nil {
 				m.note("member "+row.name, slog.LevelWarn, fmt.Sprintf("member %s: %v", row.name, row.err), problem.HintOf(row.err))
+			} else if row.ShortOfDisk {
+				m.note("member "+row.name, slog.LevelWarn, "member "+row.name+" is short of disk space", "free some; it stops when its disk is full")
 			} else if row.name != m.cfg.Name {
 				m.note("member "+row.name, slog.LevelInfo, "member "+row.name+" answers", "")
 			}
@@ -145,9 +161,34 @@ func (m *Member) watchPeers(ctx context.Context, n *node) {
 		m.stillForming() // notices the end of the forming, which a later loss of a member must not undo
 		progress = m.evictStalled(ctx, n, rows, progress)
 		if !pause(ctx, m.cfg.ElectionTimeout) {
-			return
+			return context.Cause(ctx)
 		}
 	}
+}
+
+func (m *Member) lastSurvey() []surveyed {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.surveyed
+}
+
+// judgeSelf returns the reason for a running member to stand down, if there is one.
+func (m *Member) judgeSelf(ctx context.Context, n *node, rows []surveyed) error {
+	if slices.Contains(n.alarms(etcdserverpb.AlarmType_CORRUPT), n.id()) {
+		m.HandOver()
+		return corrupt
+	}
+	var greetings []greeting
+	for _, row := range rows {
+		greetings = append(greetings, row.heard)
+	}
+	// The list may name a member at another address than the membership does, as after a restore on new machines.
+	for _, listed := range peerAddresses(m.cfg.Members) {
+		if !slices.ContainsFunc(rows, func(r surveyed) bool { return r.peerAddress == listed }) {
+			greetings = append(greetings, m.greet(ctx, helloRequest{}, listed)...)
+		}
+	}
+	return m.judgePeers(greetings, uint64(n.server.Cluster().ID()), n.id(), voters(n.members()) == 1)
 }
 
 // learnerProgress is when a learner last answered, and last applied anything.

@@ -50,7 +50,13 @@ type Config struct {
 	Cluster struct {
 		PeerListen                         string
 		ElectionTimeout, Hold, JoinTimeout time.Duration
-		Quota                              int64
+		Quota, MinFreeDisk                 int64
+	}
+	Backup struct {
+		Dir      string
+		Interval time.Duration
+		Keep     int
+		Disabled bool
 	}
 	Log struct {
 		Level  slog.Level
@@ -68,6 +74,7 @@ func (c *Config) complete() error {
 			return problem.New(problem.Invalid, "there is no home directory to keep the data in").Hint("give --data-dir")
 		}
 	}
+	c.Backup.Dir = orElse(c.Backup.Dir, c.DataDir.Backups())
 	if c.Name == "" {
 		c.Name = hostName()
 	}
@@ -107,3 +114,6 @@ func hostName() string {
 	}
 	return "tfstate"
 }
+
+// KeyPath is the key file in use: the one that was given, or the one in the data directory.
+func (c *Config) KeyPath() string { return orElse(c.KeyFile, c.DataDir.KeyFile()) }

@@ -112,6 +112,8 @@ var mistakes = map[string]string{
 	"tls: {cert: c}":                              "did you mean tls.certificate?",
 	"auth: {frobnicate: 1}":                       "the keys here are disabled",
 	"tls: false":                                  "expected `key: value` lines in tls",
+	"name:\u00a0a\nlisten: :1":                    "line 1 holds the invisible character U+00A0",
+	"```yaml\nname: a\n```":                       "Markdown fence on line 1",
 	"just some text":                              "expected `key: value` lines in the file",
 	"name: a\nNAME: b":                            "yaml:2: name is already set at",
 	"name: [a]":                                   "takes plain values only",

@@ -83,6 +83,13 @@ func settings(c *Config) []setting {
 		{key: "cluster.hold", fallback: "15s", set: into(&c.Cluster.Hold, duration(time.Second, 10*time.Minute))},
 		{key: "cluster.join_timeout", fallback: "2m", set: into(&c.Cluster.JoinTimeout, duration(time.Second, day))},
 		{key: "cluster.quota", fallback: "8GiB", set: into(&c.Cluster.Quota, size(mib, 64*1024*mib))},
+		{key: "cluster.min_free_disk", fallback: "256MiB", set: into(&c.Cluster.MinFreeDisk, size(0, 1<<50))},
+
+		{key: "backup.dir", shape: path, set: into(&c.Backup.Dir, verbatim[string]),
+			flag: "backup-dir", usage: "`directory` for scheduled backups (default: backups in the data directory)"},
+		{key: "backup.interval", fallback: "6h", set: into(&c.Backup.Interval, duration(time.Second, 365*day))},
+		{key: "backup.keep", fallback: "28", set: into(&c.Backup.Keep, count(1, 100_000))},
+		{key: "backup.disabled", fallback: "false", shape: onOff, set: into(&c.Backup.Disabled, boolean)},
 
 		{key: "log.level", fallback: "info", set: into(&c.Log.Level, logLevel),
 			flag: "log-level", usage: "the least `level` to log: debug, info, warn or error"},

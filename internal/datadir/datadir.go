@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -51,6 +52,12 @@ func (d Dir) MemberFile() string { return d.join("member.json") }
 // Etcd is the embedded member's own directory.
 func (d Dir) Etcd() string { return d.join("etcd") }
 
+// Backups is where backups go unless another directory is set.
+func (d Dir) Backups() string { return d.join("backups") }
+
+// Staging is where a restore or a recovery builds the database that then takes the place of Etcd.
+func (d Dir) Staging() Dir { return Dir(d.join("staging")) }
+
 // PeerTLS holds the running member's raft certificate, which etcd can only read from files.
 func (d Dir) PeerTLS() string { return d.join("peer-tls") }
 
@@ -73,15 +80,28 @@ func (d Dir) Lock() (unlock func(), err error) {
 	return func() { _ = lock.Unlock() }, nil
 }
 
+// InUse reports whether a process has claimed the directory. It creates nothing.
+func (d Dir) InUse() bool {
+	lock := flock.New(d.join("lock"), flock.SetFlag(os.O_RDONLY))
+	free, err := lock.TryRLock()
+	_ = lock.Unlock()
+	return err == nil && !free
+}
+
 // WriteFile replaces a file whole. The change is on disk when it returns.
 func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
 	if err := renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode)); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
+	return Sync(dir)
+}
+
+// Sync makes the changes to a directory's entries durable.
+func Sync(dir string) error {
 	f, err := os.Open(dir)
 	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
+		return err
 	}
 	return errors.Join(f.Sync(), f.Close())
 }
@@ -121,4 +141,10 @@ type Endpoint struct {
 	// OwnCertificate is set if clients are shown the user's certificate, not a built-in one.
 	OwnCertificate bool `json:"own_certificate"`
 	Authentication bool `json:"authentication"`
+	// KeyFile and BackupDir are the absolute paths that the member uses.
+	KeyFile   string `json:"key_file"`
+	BackupDir string `json:"backup_dir"`
 }
+
+// TLS reports whether the member serves HTTPS.
+func (e Endpoint) TLS() bool { return strings.HasPrefix(e.URL, "https:") }

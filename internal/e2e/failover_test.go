@@ -120,6 +120,9 @@ func TestCommandLineFailsOver(t *testing.T) {
 	requireSameBytes(t, someState, []byte(succeeded(t, run("state", "pull", "app"))))
 	succeeded(t, run("state", "push", "app", writeFile(t, file, fixture.Small("L", 2, ""))))
 
+	failedWith(t, run("token", "revoke", "opss", "--yes"), "no token named")
+	failedWith(t, run("cluster", "remove", "d", "--yes"), "no member named")
+
 	b.kill()
 	require.Contains(t, succeeded(t, run("cluster", "status")), "No quorum")
 	c.kill()

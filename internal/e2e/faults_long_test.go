@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -20,7 +21,7 @@ import (
 var faultCount = flag.Int("faults.count", 210, "how many faults the long run injects")
 
 func TestFaultsLong(t *testing.T) {
-	if !inOwnNetwork(t) {
+	if !inOwnNamespaces(t) {
 		return
 	}
 	f, network := formedOnHosts(t, faultEnv...)
@@ -41,7 +42,7 @@ func TestFaultsLong(t *testing.T) {
 }
 
 func TestFaultsLeaveAPartitionedLeaderNoOldDataToServe(t *testing.T) {
-	if !inOwnNetwork(t) {
+	if !inOwnNamespaces(t) {
 		return
 	}
 	f, network := formedOnHosts(t, "TFSTATE_CLUSTER_HOLD=5s")
@@ -65,6 +66,22 @@ func TestFaultsLeaveAPartitionedLeaderNoOldDataToServe(t *testing.T) {
 	heal()
 	f.waitHealthy()
 	f.requireEverywhere("/states/app", next)
+}
+
+// TCP backs off for as long as a partition has lasted, which is longer than these members hold a request.
+func TestFaultsLeaveNoDelayAfterALongPartition(t *testing.T) {
+	if !inOwnNamespaces(t) {
+		return
+	}
+	f, network := formedOnHosts(t, "TFSTATE_CLUSTER_HOLD=10s")
+	leader := f.waitHealthy()
+	victim, other := f.without(leader)[0], f.without(leader)[1]
+	heal := network.drop(victim, both, leader, other)
+	leader.admin().want(200, "POST", "/states/app", someState)
+	time.Sleep(30 * time.Second)
+	heal()
+	leader.kill()
+	victim.admin().holds("/states/app", someState)
 }
 
 // The suite is worth something only if it can fail.

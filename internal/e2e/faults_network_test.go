@@ -14,19 +14,21 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// inOwnNetwork reports whether this process has a network namespace to itself. If
-// not, it runs the test in a copy that has, so that the machine's network is never touched.
-func inOwnNetwork(t *testing.T) bool {
+// inOwnNamespaces reports whether this process has its network and its mounts to itself.
+// If not, it runs the test in a copy that has, so that the machine's own are never touched.
+func inOwnNamespaces(t *testing.T) bool {
 	t.Helper()
-	const marker = "E2E_OWN_NETWORK"
+	const marker = "E2E_OWN_NAMESPACES"
 	if os.Getenv(marker) != "" {
+		require.NoError(t, syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""))
+		network{t: t}.ip(nil, "link set lo up")
 		return true
 	}
 	cmd := exec.CommandContext(t.Context(), os.Args[0], append(os.Args[1:], "-test.run=^"+t.Name()+"$")...)
 	cmd.Env = append(os.Environ(), marker+"=1", binaryVariable+"="+binary, "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	dieWithParent(cmd)
-	if cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET; os.Geteuid() != 0 {
+	if cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS; os.Geteuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
 		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
@@ -45,7 +47,7 @@ type network struct {
 func formedOnHosts(t *testing.T, env ...string) (*fleet, network) {
 	t.Helper()
 	n := network{t, map[*member][]string{}}
-	n.ip(nil, "link set lo up\nlink add hub type bridge\naddr add 10.77.0.254/24 dev hub\nlink set hub up")
+	n.ip(nil, "link add hub type bridge\naddr add 10.77.0.254/24 dev hub\nlink set hub up")
 	f := newFleet(t, 3, env...)
 	for i, m := range f.members {
 		// The namespace lives as long as this process, which waits for input that never comes.

@@ -86,8 +86,8 @@ func runFaults(t *testing.T, f *fleet, faults map[string]fault, count int) []str
 			victim = f.without(victim)[random.IntN(len(f.members)-1)]
 		}
 		// A fault counts only if it meets traffic.
-		written := tr.values.Load()
-		eventually(t, func() error { return expect(tr.values.Load() > written+5, "the clients are stuck") })
+		written := tr.acknowledged.Load()
+		eventually(t, func() error { return expect(tr.acknowledged.Load() > written+5, "the clients are stuck") })
 		faults[name](f, victim, func() { time.Sleep(held) })
 		injected[name]++
 	}

@@ -24,7 +24,8 @@ type traffic struct {
 	ctx      context.Context
 	stopping atomic.Bool
 	clients  sync.WaitGroup
-	values   atomic.Uint64
+	// values numbers the writes, and acknowledged counts those under a lock that succeeded.
+	values, acknowledged atomic.Uint64
 
 	mu         sync.Mutex
 	ops        map[string][]op
@@ -79,6 +80,9 @@ func (c *trafficClient) rest() { time.Sleep(time.Duration(c.random.IntN(40)) * t
 
 func (c *trafficClient) record(o op, call int64) {
 	o.state, o.client, o.call, o.ret = c.state, c.id, call, c.tr.now()
+	if o.kind == opWrite && !o.refused {
+		c.tr.acknowledged.Add(1)
+	}
 	c.tr.mu.Lock()
 	defer c.tr.mu.Unlock()
 	c.tr.ops[c.state] = append(c.tr.ops[c.state], o)

@@ -147,10 +147,10 @@ func TestAnotherKeyIsTurnedAwayOnBothSides(t *testing.T) {
 	// Nor does a certificate from the authority that clients trust open the port between members.
 	ring, err := keyring.Load(f.keyFile)
 	require.NoError(t, err)
-	knock := func(authority *keyring.Authority) error {
-		config := &tls.Config{RootCAs: ring.MemberAuthority().Pool(), ServerName: "member.tfstate.invalid", MinVersion: tls.VersionTLS13}
+	knock := func(authority func() *keyring.Authority) error {
+		config := &tls.Config{RootCAs: keyring.Pool(ring.MemberBundle()), ServerName: "member.tfstate.invalid", MinVersion: tls.VersionTLS13}
 		if authority != nil {
-			issuer, err := authority.NewIssuer("x", []string{config.ServerName}, time.Hour)
+			issuer, err := keyring.NewIssuer(authority, "x", []string{config.ServerName}, time.Hour)
 			require.NoError(t, err)
 			config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return issuer.Certificate(time.Now()) }
 		}
@@ -158,8 +158,8 @@ func TestAnotherKeyIsTurnedAwayOnBothSides(t *testing.T) {
 		_, err := s.try(t.Context(), "GET", "/members", nil)
 		return err
 	}
-	require.NoError(t, knock(ring.MemberAuthority()))
-	require.Error(t, knock(ring.ClientAuthority()))
+	require.NoError(t, knock(ring.MemberAuthority))
+	require.Error(t, knock(ring.ClientAuthority))
 	require.Error(t, knock(nil))
 }
 

@@ -27,6 +27,8 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 		}
 	}
 	delete(untried, spec.Paths.Value("/api/v1/openapi.yaml").Get)
+	s.want(200, "GET", "/api/v1/backup", nil)
+	delete(untried, spec.Paths.Value("/api/v1/backup").Get)
 	try := func(status int, method, target string, body []byte) {
 		t.Helper()
 		path, query, _ := strings.Cut("/api/v1"+target, "?")
@@ -69,6 +71,7 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	try(200, "DELETE", "/token?name=t", nil)
 	try(200, "GET", "/audit?target=a&action=state&actor=admin@a&since=2020-01-01T00:00:00Z", nil)
 	try(200, "GET", "/cluster", nil)
+	try(200, "GET", "/cluster/check", nil)
 	try(409, "POST", "/cluster/init", nil)
 	try(409, "DELETE", "/cluster/member?name=a", nil)
 	require.Empty(t, untried)

@@ -40,6 +40,7 @@ func TestBadRequestsAreNamedAndChangeNothing(t *testing.T) {
 		{400, "DELETE", "/states/app", lockJSON("a"), "looks like an unlock", nil},
 		{400, "LOCK", "/states/app", next, "not lock JSON", nil},
 		{400, "LOCK", "/states/app?lease_ttl=soon", lockJSON("a"), "lease_ttl", nil},
+		{400, "LOCK", "/states/app?lease-ttl=5", lockJSON("a"), "unknown parameter", nil},
 		{413, "LOCK", "/states/app", make([]byte, 64<<10+1), "limit of 64 KiB", nil},
 		{400, "UNLOCK", "/states/app", []byte("{}"), "no ID", nil},
 		{400, "GET", "/states/", nil, "it is empty", nil},
@@ -156,6 +157,8 @@ func TestEveryRouteChecksItsRight(t *testing.T) {
 		{"POST", "/api/v1/tokens", "admin:app*", "admin:*", `{"name":"t","grants":["read:*"]}`},
 		{"DELETE", "/api/v1/token?name=t", "admin:app*", "admin:*", ""},
 		{"GET", "/api/v1/cluster", "admin:app*", "admin:*", ""},
+		{"GET", "/api/v1/cluster/check", "admin:app*", "admin:*", ""},
+		{"GET", "/api/v1/backup", "admin:app*", "admin:*", ""},
 	} {
 		body := []byte(c.body)
 		m.session("").want(401, c.method, c.path, body)

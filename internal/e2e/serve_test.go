@@ -131,14 +131,14 @@ func TestOwnCertificateIsReloaded(t *testing.T) {
 	require.NoError(t, err)
 	pem, ca := filepath.Join(m.home, "own.pem"), writeFile(t, filepath.Join(m.home, "company.pem"), company.ClientBundle())
 	issue := func(subject string) {
-		issuer, err := company.ClientAuthority().NewIssuer(subject, []string{"localhost"}, time.Hour)
+		issuer, err := keyring.NewIssuer(company.ClientAuthority, subject, []string{"localhost"}, time.Hour)
 		require.NoError(t, err)
 		text, err := issuer.PEM(time.Now())
 		require.NoError(t, err)
 		writeFile(t, pem, text)
 	}
 	shows := func(subject string) error {
-		dialer := tls.Dialer{Config: &tls.Config{RootCAs: company.ClientAuthority().Pool(), ServerName: "localhost", MinVersion: tls.VersionTLS12}}
+		dialer := tls.Dialer{Config: &tls.Config{RootCAs: keyring.Pool(company.ClientBundle()), ServerName: "localhost", MinVersion: tls.VersionTLS12}}
 		conn, err := dialer.DialContext(t.Context(), "tcp", m.address())
 		if err != nil {
 			return err

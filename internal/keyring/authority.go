@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/hex"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -26,37 +27,49 @@ var (
 type Authority struct {
 	cert *x509.Certificate
 	key  crypto.Signer
+	// chain is sent along with the certificates that it signs.
+	chain [][]byte
+}
+
+func (a *Authority) id() string { return a.cert.Subject.SerialNumber }
+
+func find(authorities []*Authority, id string) *Authority {
+	for _, a := range authorities {
+		if a.id() == id {
+			return a
+		}
+	}
+	return nil
 }
 
 // ClientAuthority signs the certificates that members show to clients.
-func (r *Ring) ClientAuthority() *Authority { return r.clients[0] }
+func (r *Ring) ClientAuthority() *Authority { return find(r.clients, r.file.ActiveAuthority) }
 
 // MemberAuthority signs the certificates that members show each other. It
 // shares nothing with ClientAuthority.
-func (r *Ring) MemberAuthority() *Authority { return r.members }
+func (r *Ring) MemberAuthority() *Authority { return find(r.members, r.file.Active) }
 
 // ClientBundle returns, as PEM, the authorities that clients should trust.
-func (r *Ring) ClientBundle() []byte {
-	var bundle []byte
-	for _, a := range r.clients {
-		bundle = append(bundle, a.PEM()...)
+func (r *Ring) ClientBundle() []byte { return bundle(r.clients) }
+
+// MemberBundle returns, as PEM, the authorities that members trust: one for each generation.
+func (r *Ring) MemberBundle() []byte { return bundle(r.members) }
+
+func bundle(authorities []*Authority) (text []byte) {
+	for _, a := range authorities {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.cert.Raw})...)
 	}
-	return bundle
+	return text
 }
 
-// PEM returns the authority's certificate.
-func (a *Authority) PEM() []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.cert.Raw})
-}
-
-// Pool returns a pool that trusts this authority alone.
-func (a *Authority) Pool() *x509.CertPool {
+// Pool returns a pool that trusts a bundle.
+func Pool(bundle []byte) *x509.CertPool {
 	pool := x509.NewCertPool()
-	pool.AddCert(a.cert)
+	pool.AppendCertsFromPEM(bundle)
 	return pool
 }
 
-// KeyIDOf returns the ID of the cluster key behind a certificate, as the certificate claims it.
+// KeyIDOf returns the ID of the generation behind a member's certificate, as the certificate claims it.
 func KeyIDOf(cert *x509.Certificate) string { return cert.Issuer.SerialNumber }
 
 type storedAuthority struct {
@@ -65,12 +78,12 @@ type storedAuthority struct {
 }
 
 // newClientAuthority uses P-256, since browsers do not accept Ed25519.
-func newClientAuthority(keyID string) (storedAuthority, error) {
+func newClientAuthority() (storedAuthority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return storedAuthority{}, err
 	}
-	authority, err := selfSign("tfstate CA", keyID, new(big.Int).SetBytes(randomBytes(16)), key)
+	authority, err := selfSign("tfstate CA", hex.EncodeToString(randomBytes(8)), new(big.Int).SetBytes(randomBytes(16)), key)
 	if err != nil {
 		return storedAuthority{}, err
 	}
@@ -112,7 +125,6 @@ func selfSign(name, keyID string, serial *big.Int, key crypto.Signer) (*Authorit
 		KeyUsage:              x509.KeyUsageCertSign,
 		BasicConstraintsValid: true,
 		IsCA:                  true,
-		MaxPathLenZero:        true,
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {

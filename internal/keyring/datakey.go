@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"tfstate/internal/problem"
@@ -31,9 +32,40 @@ type WrappedKey struct {
 
 // NewDataKey makes a data key for the given store, wrapped by the active generation.
 func (r *Ring) NewDataKey(storeID string, id uint32) WrappedKey {
-	wrapped := newAEAD(derive(r.active.Secret, "wrap")).Seal(nil, nil, randomBytes(secretSize), wrapContext(storeID, id))
+	return r.wrap(storeID, id, randomBytes(secretSize))
+}
+
+func (r *Ring) wrap(storeID string, id uint32, secret []byte) WrappedKey {
+	wrapped := newAEAD(derive(r.active.Secret, "wrap")).Seal(nil, nil, secret, wrapContext(storeID, id))
 	return WrappedKey{ID: id, Generation: r.active.ID, Wrapped: wrapped}
 }
+
+func (r *Ring) unwrap(storeID string, w WrappedKey) ([]byte, error) {
+	gen, ok := r.generation(w.Generation)
+	if !ok {
+		return nil, r.WrongKey(w.Generation)
+	}
+	secret, err := newAEAD(derive(gen.Secret, "wrap")).Open(nil, nil, w.Wrapped, wrapContext(storeID, w.ID))
+	if err != nil {
+		return nil, problem.New(problem.Damaged, "data key %d is damaged: %w", w.ID, err)
+	}
+	return secret, nil
+}
+
+// Rewrap returns the same data keys, wrapped by the active generation.
+func (r *Ring) Rewrap(storeID string, wrapped []WrappedKey) (out []WrappedKey, err error) {
+	for _, w := range wrapped {
+		secret, err := r.unwrap(storeID, w)
+		if err != nil {
+			return nil, err
+		}
+		out = append(out, r.wrap(storeID, w.ID, secret))
+	}
+	return out, nil
+}
+
+// ErrUnknownKey is the cause when a value was sealed with a data key that is not at hand.
+var ErrUnknownKey = errors.New("unknown data key")
 
 func wrapContext(storeID string, id uint32) []byte { return fmt.Appendf(nil, "%s/%d", storeID, id) }
 
@@ -48,13 +80,9 @@ type DataKeys struct {
 func (r *Ring) Unwrap(storeID string, wrapped []WrappedKey) (*DataKeys, error) {
 	keys := &DataKeys{aeads: map[uint32]cipher.AEAD{}}
 	for _, w := range wrapped {
-		gen, ok := r.generation(w.Generation)
-		if !ok {
-			return nil, r.WrongKey(w.Generation)
-		}
-		secret, err := newAEAD(derive(gen.Secret, "wrap")).Open(nil, nil, w.Wrapped, wrapContext(storeID, w.ID))
+		secret, err := r.unwrap(storeID, w)
 		if err != nil {
-			return nil, problem.New(problem.Damaged, "data key %d is damaged: %w", w.ID, err)
+			return nil, err
 		}
 		keys.aeads[w.ID] = newAEAD(derive(secret, "seal"))
 		if w.ID > keys.newest {
@@ -70,7 +98,7 @@ func (r *Ring) Unwrap(storeID string, wrapped []WrappedKey) (*DataKeys, error) {
 // WrongKey is the error for data that was sealed under a generation which this file lacks.
 func (r *Ring) WrongKey(needed string) error {
 	return problem.New(problem.Invalid, "wrong key file: the data was sealed with key %s, and this file holds key %s", needed, r.ID()).
-		Hint("give the key file that the data was created with as --key-file; nothing was changed")
+		Hint("give a key file that holds that key as --key-file; nothing was changed")
 }
 
 // Seal encrypts plain for storing under name.
@@ -94,7 +122,7 @@ func (k *DataKeys) Open(dst []byte, name string, sealed []byte) ([]byte, error) 
 	id := binary.BigEndian.Uint32(sealed[1:])
 	aead, ok := k.aeads[id]
 	if !ok {
-		return nil, problem.New(problem.Damaged, "stored value %q names unknown data key %d", name, id)
+		return nil, problem.New(problem.Damaged, "stored value %q names an %w, %d", name, ErrUnknownKey, id)
 	}
 	plain, err := aead.Open(dst, nil, sealed[headerSize:], sealContext(sealed, name))
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -27,8 +28,12 @@ type keyFile struct {
 	// Active is the ID of the generation that wraps new data keys and signs members' certificates.
 	Active      string       `json:"active"`
 	Generations []generation `json:"generations"`
-	// Authorities are what clients trust. The first one signs.
-	Authorities []storedAuthority `json:"authorities"`
+	// Links are certificates in which each generation's member authority vouches for the next.
+	// etcd reads its authorities once, at its start; these let it accept later ones.
+	Links [][]byte `json:"links,omitempty"`
+	// Authorities are what clients trust, and ActiveAuthority is the ID of the one that signs.
+	ActiveAuthority string            `json:"active_authority"`
+	Authorities     []storedAuthority `json:"authorities"`
 }
 
 type generation struct {
@@ -41,20 +46,32 @@ type generation struct {
 // Ring is a parsed key file.
 type Ring struct {
 	file    keyFile
+	text    []byte
 	active  generation
 	clients []*Authority
-	members *Authority
+	members []*Authority // by generation
 }
 
 // Generate makes a new cluster key.
 func Generate(now time.Time) (*Ring, error) {
-	gen := generation{Created: now.UTC().Truncate(time.Second), Secret: randomBytes(secretSize)}
-	gen.ID = fingerprint(gen.Secret)
-	authority, err := newClientAuthority(gen.ID)
+	gen := newGeneration(now)
+	stored, err := newClientAuthority()
 	if err != nil {
 		return nil, err
 	}
-	return open(keyFile{Format: fileFormat, Active: gen.ID, Generations: []generation{gen}, Authorities: []storedAuthority{authority}})
+	authority, err := stored.open()
+	if err != nil {
+		return nil, err
+	}
+	return open(keyFile{
+		Format: fileFormat, Active: gen.ID, Generations: []generation{gen},
+		ActiveAuthority: authority.id(), Authorities: []storedAuthority{stored},
+	})
+}
+
+func newGeneration(now time.Time) generation {
+	secret := randomBytes(secretSize)
+	return generation{ID: fingerprint(secret), Created: now.UTC().Truncate(time.Second), Secret: secret}
 }
 
 // Load reads a key file.
@@ -96,12 +113,14 @@ func open(file keyFile) (*Ring, error) {
 		if gen.ID == file.Active {
 			ring.active = gen
 		}
+		authority, err := deriveMemberAuthority(gen)
+		if err != nil {
+			return nil, err
+		}
+		ring.members = append(ring.members, authority)
 	}
 	if ring.active.ID == "" {
 		return nil, errors.New("it does not hold the generation that it names as active")
-	}
-	if len(file.Authorities) == 0 {
-		return nil, errors.New("it holds no certificate authority")
 	}
 	for i, stored := range file.Authorities {
 		authority, err := stored.open()
@@ -110,18 +129,22 @@ func open(file keyFile) (*Ring, error) {
 		}
 		ring.clients = append(ring.clients, authority)
 	}
-	var err error
-	if ring.members, err = deriveMemberAuthority(ring.active); err != nil {
-		return nil, err
+	if ring.ClientAuthority() == nil {
+		return nil, errors.New("it does not hold the authority that it names as active")
 	}
-	return ring, nil
+	for _, link := range file.Links {
+		if _, err := x509.ParseCertificate(link); err != nil {
+			return nil, fmt.Errorf("a link between generations is damaged: %w", err)
+		}
+	}
+	ring.MemberAuthority().chain = file.Links
+	text, err := json.MarshalIndent(file, "", "  ")
+	ring.text = append(text, '\n')
+	return ring, err
 }
 
 // Marshal returns the text of the key file.
-func (r *Ring) Marshal() ([]byte, error) {
-	text, err := json.MarshalIndent(r.file, "", "  ")
-	return append(text, '\n'), err
-}
+func (r *Ring) Marshal() []byte { return r.text }
 
 // ID names the active generation. It is safe to show.
 func (r *Ring) ID() string { return r.active.ID }

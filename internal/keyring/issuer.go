@@ -20,7 +20,7 @@ const clockAllowance = 24 * time.Hour
 // Issuer keeps one short-lived certificate fresh. It needs nothing but its
 // authority, so it works at a boot without quorum.
 type Issuer struct {
-	authority *Authority
+	authority func() *Authority
 	subject   string
 	hosts     []string
 	lifetime  time.Duration
@@ -29,11 +29,12 @@ type Issuer struct {
 	mu      sync.Mutex
 	current *tls.Certificate
 	issued  time.Time
+	signer  *Authority
 }
 
 // NewIssuer issues certificates for the given host names and IP addresses.
 // They share one private key, which lives as long as the Issuer.
-func (a *Authority) NewIssuer(subject string, hosts []string, lifetime time.Duration) (*Issuer, error) {
+func NewIssuer(a func() *Authority, subject string, hosts []string, lifetime time.Duration) (*Issuer, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -42,12 +43,13 @@ func (a *Authority) NewIssuer(subject string, hosts []string, lifetime time.Dura
 }
 
 // Certificate returns the current certificate. It is replaced after a third of
-// its life, and when the clock has been set back.
+// its life, when the clock has been set back, and when the authority changes.
 func (i *Issuer) Certificate(now time.Time) (*tls.Certificate, error) {
 	now = now.Round(0) // certificates expire by the wall clock, which runs on while a VM is suspended
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if age := now.Sub(i.issued); i.current != nil && age > -time.Minute && age < i.lifetime/3 {
+	signer := i.authority()
+	if age := now.Sub(i.issued); signer == i.signer && age > -time.Minute && age < i.lifetime/3 {
 		return i.current, nil
 	}
 	template := &x509.Certificate{
@@ -64,7 +66,7 @@ func (i *Issuer) Certificate(now time.Time) (*tls.Certificate, error) {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, i.authority.cert, i.key.Public(), i.authority.key)
+	der, err := x509.CreateCertificate(rand.Reader, template, signer.cert, i.key.Public(), signer.key)
 	if err != nil {
 		return nil, fmt.Errorf("issue certificate: %w", err)
 	}
@@ -72,7 +74,8 @@ func (i *Issuer) Certificate(now time.Time) (*tls.Certificate, error) {
 	if err != nil {
 		return nil, fmt.Errorf("issue certificate: %w", err)
 	}
-	i.current, i.issued = &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: i.key, Leaf: leaf}, now
+	i.current = &tls.Certificate{Certificate: append([][]byte{der}, signer.chain...), PrivateKey: i.key, Leaf: leaf}
+	i.issued, i.signer = now, signer
 	return i.current, nil
 }
 

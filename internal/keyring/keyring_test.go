@@ -19,9 +19,7 @@ func generate(tb testing.TB) (*Ring, []byte) {
 	tb.Helper()
 	ring, err := Generate(time.Now())
 	require.NoError(tb, err)
-	text, err := ring.Marshal()
-	require.NoError(tb, err)
-	return ring, text
+	return ring, ring.Marshal()
 }
 
 func TestKeyFileLoadsHoweverItWasSaved(t *testing.T) {
@@ -33,7 +31,7 @@ func TestKeyFileLoadsHoweverItWasSaved(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, ring.ID(), loaded.ID())
 		require.Equal(t, ring.ClientBundle(), loaded.ClientBundle())
-		require.Equal(t, ring.MemberAuthority().PEM(), loaded.MemberAuthority().PEM())
+		require.Equal(t, ring.MemberBundle(), loaded.MemberBundle())
 	}
 }
 
@@ -101,13 +99,13 @@ func TestSealing(t *testing.T) {
 func TestCertificatesRenewAndStayWithTheirAuthority(t *testing.T) {
 	ring, _ := generate(t)
 	const lifetime = 30 * 24 * time.Hour
-	issuer, err := ring.ClientAuthority().NewIssuer("a", []string{"state.example.com", "fd00::1"}, lifetime)
+	issuer, err := NewIssuer(ring.ClientAuthority, "a", []string{"state.example.com", "fd00::1"}, lifetime)
 	require.NoError(t, err)
 	validAt := func(now time.Time) *x509.Certificate {
 		cert, err := issuer.Certificate(now)
 		require.NoError(t, err)
 		for _, host := range []string{"state.example.com", "fd00::1"} {
-			_, err = cert.Leaf.Verify(x509.VerifyOptions{Roots: ring.ClientAuthority().Pool(), DNSName: host, CurrentTime: now})
+			_, err = cert.Leaf.Verify(x509.VerifyOptions{Roots: Pool(ring.ClientBundle()), DNSName: host, CurrentTime: now})
 			require.NoError(t, err)
 		}
 		return cert.Leaf
@@ -119,6 +117,52 @@ func TestCertificatesRenewAndStayWithTheirAuthority(t *testing.T) {
 	validAt(now.AddDate(40, 0, 0))
 	validAt(now.AddDate(-1, 0, 0))
 
-	_, err = first.Verify(x509.VerifyOptions{Roots: ring.MemberAuthority().Pool()})
+	_, err = first.Verify(x509.VerifyOptions{Roots: Pool(ring.MemberBundle())})
 	require.Error(t, err, "what clients are shown must not count between members")
+}
+
+func TestRotation(t *testing.T) {
+	first, _ := generate(t)
+	wrapped := []WrappedKey{first.NewDataKey("store", 1)}
+	keys, err := first.Unwrap("store", wrapped)
+	require.NoError(t, err)
+	sealed := keys.Seal("name", []byte("hunter2"))
+
+	ring := first
+	for range 3 {
+		ring, err = ring.Add(Generation, time.Now())
+		require.NoError(t, err)
+		_, err = ring.Add(Generation, time.Now())
+		require.ErrorContains(t, err, "not active yet")
+		ring, err = ring.Activate(Generation)
+		require.NoError(t, err)
+		wrapped, err = ring.Rewrap("store", wrapped)
+		require.NoError(t, err)
+		ring, err = ring.Retire(Generation)
+		require.NoError(t, err)
+	}
+	ring, err = Parse(ring.Marshal())
+	require.NoError(t, err)
+	require.NotContains(t, string(ring.Marshal()), base64.StdEncoding.EncodeToString(first.active.Secret))
+	require.Equal(t, first.ClientBundle(), ring.ClientBundle())
+	_, err = first.Unwrap("store", wrapped)
+	require.ErrorContains(t, err, "wrong key file")
+	keys, err = ring.Unwrap("store", wrapped)
+	require.NoError(t, err)
+	_, err = keys.Open(nil, "name", sealed)
+	require.NoError(t, err)
+
+	// A member whose etcd started three generations ago can still verify today's certificates.
+	issuer, err := NewIssuer(ring.MemberAuthority, "a", nil, time.Hour)
+	require.NoError(t, err)
+	cert, err := issuer.Certificate(time.Now())
+	require.NoError(t, err)
+	links := x509.NewCertPool()
+	for _, der := range cert.Certificate[1:] {
+		link, err := x509.ParseCertificate(der)
+		require.NoError(t, err)
+		links.AddCert(link)
+	}
+	_, err = cert.Leaf.Verify(x509.VerifyOptions{Roots: Pool(first.MemberBundle()), Intermediates: links})
+	require.NoError(t, err)
 }

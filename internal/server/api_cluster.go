@@ -5,6 +5,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/audit"
+	"tfstate/internal/upkeep"
 )
 
 func (s *Server) clusterStatus(r *request) error {
@@ -36,7 +37,15 @@ func (s *Server) removeMember(r *request) error {
 	name := strings.ToLower(r.query.Get("name"))
 	// The entry comes first, since a member that removes itself can write nothing afterwards.
 	err := s.cfg.Cluster.Remove(r.Context(), name, func() error {
-		return r.Audit.Record(r.Context(), r.caller.Actor, audit.Event{Action: "cluster.remove", Target: name})
+		return r.Audit.RecordEvenIfFull(r.Context(), r.caller.Actor, audit.Event{Action: "cluster.remove", Target: name})
 	})
 	return reply(r, api.Removal{Name: name}, err)
+}
+
+func (s *Server) checkCluster(r *request) error {
+	if err := r.caller.RequireAdmin(); err != nil {
+		return err
+	}
+	members, err := s.cfg.Cluster.Check(r.Context())
+	return reply(r, upkeep.Diagnose(members), err)
 }

@@ -24,11 +24,9 @@ func (s *Server) sendVersion(r *request, number uint64) error {
 }
 
 func (s *Server) readOutputs(r *request) error {
-	doc, err := r.States.Outputs(r.Context(), r.caller, r.name)
-	if err != nil {
-		return err
-	}
-	return s.sendDocument(r, bytes.NewReader(doc), int64(len(doc)), false)
+	return r.States.Outputs(r.Context(), r.caller, r.name, func(doc []byte) error {
+		return s.sendDocument(r, bytes.NewReader(doc), int64(len(doc)), false)
+	})
 }
 
 func (s *Server) writeState(r *request) error { return s.upload(r, r.query.Get("ID"), state.Backend) }
@@ -57,6 +55,11 @@ func deleteState(r *request) error {
 
 func lockState(defaultTTL time.Duration) func(*request) error {
 	return func(r *request) error {
+		for param := range r.query {
+			if len(param) < 20 && param != "lease_ttl" && problem.Closest(param, []string{"lease_ttl"}) != "" {
+				return problem.New(problem.Invalid, "unknown parameter %q", param).Hint("did you mean lease_ttl?")
+			}
+		}
 		seconds, err := r.number("lease_ttl", 0, uint64(state.MaxLeaseTTL/time.Second))
 		if err != nil {
 			return err

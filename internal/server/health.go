@@ -3,12 +3,24 @@ package server
 import (
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
+	"tfstate/internal/problem"
 )
 
 func alive(r *request) error { return reply(r, api.Health{Status: "ok"}, nil) }
 
 func (s *Server) ready(r *request) error {
-	return reply(r, api.Health{Status: "ok"}, s.cfg.Appliance.Ready(r.Context()))
+	allowFull, err := r.flag("allow_full")
+	if err != nil {
+		return err
+	}
+	switch err = s.cfg.Appliance.Ready(r.Context()); {
+	case problem.KindOf(err) != problem.NoSpace:
+	case allowFull: // all members fill up together, and a load balancer should not then cut off reads and unlocks
+		err = nil
+	default:
+		err = problem.New(problem.Unavailable, "%w", err)
+	}
+	return reply(r, api.Health{Status: "ok"}, err)
 }
 
 func (s *Server) metrics(r *request) error {

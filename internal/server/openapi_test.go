@@ -40,6 +40,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 	types := []any{
 		api.Error{}, api.Version{}, api.State{}, api.Lock{}, api.Outcome{}, api.TokenRequest{}, api.Token{}, api.NewToken{},
 		api.AuditEntry{}, api.Member{}, api.ClusterStatus{}, api.Removal{},
+		api.Keys{}, api.Damage{}, api.Inventory{}, api.MemberCheck{}, api.Check{},
 	}
 	require.Len(t, schemas, len(types))
 	for _, value := range types {

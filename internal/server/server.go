@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -22,6 +23,9 @@ type Services struct {
 	States *state.Service
 	Tokens *auth.Tokens
 	Audit  *audit.Log
+	// Backup writes a backup of about BackupSize bytes.
+	Backup     func(context.Context, io.Writer) error
+	BackupSize func() int64
 }
 
 // Appliance is what the routes need from the process around them.
@@ -38,6 +42,7 @@ type Appliance interface {
 type Cluster interface {
 	Init(ctx context.Context) (api.ClusterStatus, error)
 	Status(ctx context.Context) api.ClusterStatus
+	Check(ctx context.Context) ([]api.MemberCheck, error)
 	Remove(ctx context.Context, name string, announce func() error) error
 }
 

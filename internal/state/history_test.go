@@ -56,7 +56,9 @@ func TestPlainToEncryptedAndBack(t *testing.T) {
 	b.accepted("", doc(1, ""))
 	b.accepted("", first)
 	b.accepted("", fixture.Encrypted("L", 3, "second"))
-	_, err := b.Outputs(t.Context(), b.caller, b.name)
+	var outputs []byte
+	keep := func(doc []byte) error { outputs = doc; return nil }
+	err := b.Outputs(t.Context(), b.caller, b.name, keep)
 	require.Equal(t, problem.Conflict, problem.KindOf(err))
 	require.ErrorContains(t, err, "encrypted")
 
@@ -67,8 +69,7 @@ func TestPlainToEncryptedAndBack(t *testing.T) {
 	b.holds(0, first)
 
 	b.accepted("", doc(4, "plain again"))
-	outputs, err := b.Outputs(t.Context(), b.caller, b.name)
-	require.NoError(t, err)
+	require.NoError(t, b.Outputs(t.Context(), b.caller, b.name, keep))
 	require.Contains(t, string(outputs), "plain again")
 }
 

@@ -177,3 +177,14 @@ func (s *Service) Totals(ctx context.Context) (Totals, error) {
 	})
 	return t, err
 }
+
+// Names returns every name that has been used, without reading any record that could be damaged.
+func (s *Service) Names(ctx context.Context) (names []Name, err error) {
+	for kv, err := range s.kv.Scan(ctx, store.Range{Prefix: headPrefix, KeysOnly: true}) {
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, Name(kv.Key[len(headPrefix):]))
+	}
+	return names, nil
+}

@@ -25,7 +25,7 @@ func (s *Service) Lock(ctx context.Context, caller auth.Caller, name Name, info 
 		info.Created = s.now().UTC()
 	}
 	var lease store.Lease
-	return s.update(ctx, name, info.ID, func(sn snapshot) (out api.Outcome, err error) {
+	out, err := s.update(ctx, name, info.ID, func(sn snapshot) (out api.Outcome, err error) {
 		out.Name = string(name)
 		switch held := sn.lock.Value; {
 		case sn.holds(info.ID) && held.Actor == caller.Name:
@@ -41,6 +41,11 @@ func (s *Service) Lock(ctx context.Context, caller auth.Caller, name Name, info 
 			return out, &LockRefusal{Holder: held.Info, cause: sn.requireUnlocked()}
 		case sn.tenure.Exists():
 			return out, s.lockEnded(name, info)
+		}
+		if info.Operation == applyOperation && s.limits.Headroom != nil {
+			if err := s.limits.Headroom(); err != nil {
+				return out, err
+			}
 		}
 		if ttl > 0 && lease == 0 {
 			if lease, err = s.kv.Grant(ctx, ttl); err != nil {
@@ -60,11 +65,26 @@ func (s *Service) Lock(ctx context.Context, caller auth.Caller, name Name, info 
 		out.Changed = err == nil
 		return out, err
 	})
+	if problem.KindOf(err) == problem.NoSpace {
+		err = s.refuseLock(err)
+	}
+	return out, err
 }
 
+// applyOperation is in the lock of an apply or a destroy.
+const applyOperation = "OperationTypeApply"
+
 func (s *Service) lockEnded(name Name, info LockInfo) error {
-	cause := problem.New(problem.Conflict, "lock %s on %s has ended, and an ID is used only once", info.ID, name)
-	return &LockRefusal{Holder: LockInfo{Info: cause.Error(), Created: s.now().UTC()}, cause: cause}
+	return s.refuseLock(problem.New(problem.Conflict, "lock %s on %s has ended, and an ID is used only once", info.ID, name))
+}
+
+// refuseLock puts cause where Terraform prints it.
+func (s *Service) refuseLock(cause error) error {
+	reason := "tfstate refused the lock: " + cause.Error()
+	if hint := problem.HintOf(cause); hint != "" {
+		reason += "\nhint: " + hint
+	}
+	return &LockRefusal{Holder: LockInfo{Info: reason, Created: s.now().UTC()}, cause: cause}
 }
 
 func (l heldLock) describe() string {

@@ -65,35 +65,41 @@ func unreadable(name Name, v version, err error) error {
 	return fmt.Errorf("read version %d of %s: %w", v.Number, name, err)
 }
 
-// Outputs returns a state document that holds only the current version's outputs that are not sensitive.
-func (s *Service) Outputs(ctx context.Context, caller auth.Caller, name Name) ([]byte, error) {
+// Outputs passes to send a state document that holds only the current version's outputs that are not sensitive.
+func (s *Service) Outputs(ctx context.Context, caller auth.Caller, name Name, send func([]byte) error) error {
 	if err := caller.Require(auth.Outputs, string(name)); err != nil {
-		return nil, err
+		return err
 	}
 	sn, err := s.load(ctx, name, "")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	v, b, err := s.open(ctx, sn, 0)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	at := v.Header.OutputsAt
 	switch {
 	case v.Header.Encrypted:
-		return nil, problem.New(problem.Conflict, "%s is encrypted by OpenTofu, so tfstate cannot see its outputs", name).
+		return problem.New(problem.Conflict, "%s is encrypted by OpenTofu, so tfstate cannot see its outputs", name).
 			Hint("read /states/… instead, with the key")
 	case at.End-at.Start > MaxOutputs:
-		return nil, problem.New(problem.Conflict, "the outputs of %s are larger than %s", name, humanize.IBytes(MaxOutputs)).
+		return problem.New(problem.Conflict, "the outputs of %s are larger than %s", name, humanize.IBytes(MaxOutputs)).
 			Hint("read /states/… instead")
 	}
+	wait, cancel := context.WithTimeout(ctx, s.kv.Hold())
+	defer cancel()
+	if err := s.outputs.Acquire(wait, at.End-at.Start); err != nil {
+		return problem.New(problem.Unavailable, "too many large outputs are being read at once").Hint("try again")
+	}
+	defer s.outputs.Release(at.End - at.Start)
 	section := make([]byte, at.End-at.Start)
 	if _, err := io.ReadFull(b.Section(ctx, at.Start, at.End), section); err != nil {
-		return nil, unreadable(name, v, err)
+		return unreadable(name, v, err)
 	}
 	doc, err := statefile.PublicOutputs(v.Header, section)
 	if err != nil {
-		return nil, unreadable(name, v, err)
+		return unreadable(name, v, err)
 	}
-	return doc, nil
+	return send(doc)
 }

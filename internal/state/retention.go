@@ -53,11 +53,8 @@ func (r Retention) expired(versions []store.Record[version], now time.Time) []st
 // Prune applies retention to every state and returns how many versions it
 // removed. It goes on past a state that fails, and is safe to run on several members at once.
 func (s *Service) Prune(ctx context.Context, r Retention) (total int, err error) {
-	for kv, scanErr := range s.kv.Scan(ctx, store.Range{Prefix: headPrefix, KeysOnly: true}) {
-		if scanErr != nil {
-			return total, errors.Join(err, scanErr)
-		}
-		name := Name(kv.Key[len(headPrefix):])
+	names, err := s.Names(ctx)
+	for _, name := range names {
 		n, stateErr := s.prune(ctx, name, r)
 		total += n
 		if stateErr != nil && !errors.Is(stateErr, errStale) {
@@ -93,15 +90,24 @@ func (s *Service) prune(ctx context.Context, name Name, r Retention) (int, error
 		return 0, nil
 	}
 
-	var versions []store.Record[version]
-	err = store.Each(ctx, s.kv, store.Range{Prefix: name.under(versionPrefix), Rev: sn.rev}, func(_ string, rec store.Record[version]) bool {
-		versions = append(versions, rec)
-		return true
-	})
+	versions, err := s.versions(ctx, name)
 	if err != nil {
 		return 0, err
 	}
-	removed, err := s.removeVersions(ctx, name, r.expired(versions, now))
+	return s.removeAndCollect(ctx, name, r.expired(versions, now), "expired")
+}
+
+// versions returns all of a state's versions, newest first.
+func (s *Service) versions(ctx context.Context, name Name) (versions []store.Record[version], err error) {
+	err = store.Each(ctx, s.kv, store.Range{Prefix: name.under(versionPrefix)}, func(_ string, rec store.Record[version]) bool {
+		versions = append(versions, rec)
+		return true
+	})
+	return versions, err
+}
+
+func (s *Service) removeAndCollect(ctx context.Context, name Name, versions []store.Record[version], why string) (int, error) {
+	removed, err := s.removeVersions(ctx, name, versions, why)
 	if removed > 0 {
 		_, collectErr := s.blobs.Collect(ctx, name.scope())
 		err = errors.Join(err, collectErr)
@@ -110,7 +116,7 @@ func (s *Service) prune(ctx context.Context, name Name, r Retention) (int, error
 }
 
 // removeVersions needs no condition on the head: a version that is not the newest never becomes current again.
-func (s *Service) removeVersions(ctx context.Context, name Name, versions []store.Record[version]) (removed int, err error) {
+func (s *Service) removeVersions(ctx context.Context, name Name, versions []store.Record[version], why string) (removed int, err error) {
 	for batch := range slices.Chunk(versions, store.MaxOps/2-1) {
 		c := s.kv.Change()
 		for _, rec := range batch {
@@ -118,7 +124,7 @@ func (s *Service) removeVersions(ctx context.Context, name Name, versions []stor
 			c.Delete(name.versionKey(rec.Value.Number))
 			blob.Remove(c, name.scope(), rec.Value.Blob)
 		}
-		detail := fmt.Sprintf("%d of the versions from %d to %d", len(batch), batch[len(batch)-1].Value.Number, batch[0].Value.Number)
+		detail := fmt.Sprintf("%s: %d of the versions from %d to %d", why, len(batch), batch[len(batch)-1].Value.Number, batch[0].Value.Number)
 		applied, err := s.audit.CommitDeletes(ctx, c, audit.System, audit.Event{Action: "state.prune", Target: string(name), Detail: detail})
 		if !applied {
 			return removed, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/semaphore"
 
 	"tfstate/internal/api"
 	"tfstate/internal/audit"
@@ -26,6 +27,8 @@ type Limits struct {
 	Uploads int
 	// UploadTime is how long one may take.
 	UploadTime time.Duration
+	// Headroom, if set, fails when the space that is left must be kept for applies that are already running.
+	Headroom func() error
 }
 
 // Service is all states. Its methods take the caller, and check their rights first.
@@ -36,11 +39,16 @@ type Service struct {
 	limits Limits
 	now    func() time.Time
 	slots  chan struct{}
+	// outputs bounds the bytes of outputs that are in memory.
+	outputs *semaphore.Weighted
 }
 
 // New returns the states in kv.
 func New(kv *store.Store, blobs *blob.Store, log *audit.Log, limits Limits, now func() time.Time) *Service {
-	return &Service{kv: kv, blobs: blobs, audit: log, limits: limits, now: now, slots: make(chan struct{}, limits.Uploads)}
+	return &Service{
+		kv: kv, blobs: blobs, audit: log, limits: limits, now: now,
+		slots: make(chan struct{}, limits.Uploads), outputs: semaphore.NewWeighted(MaxOutputs + MaxOutputs/4),
+	}
 }
 
 // snapshot is one state's records at one revision.

@@ -43,9 +43,14 @@ func (s *Service) Write(ctx context.Context, caller auth.Caller, up Upload) (out
 	if before.holds(up.LockID) {
 		defer s.keepAlive(ctx, before.lock.Value)()
 	}
-	err = s.ingest(ctx, before, up.Body, up.MD5, before.bases(), func(doc *document) error {
+	// A forced push is also the repair of a damaged state, so it relies on nothing that is damaged.
+	bases, damaged := before.bases(), up.Mode == ForcePush && s.damaged(ctx, before)
+	if damaged {
+		bases = nil
+	}
+	err = s.ingest(ctx, before, up.Body, up.MD5, bases, func(doc *document) error {
 		out, err = s.update(ctx, up.Name, up.LockID, func(sn snapshot) (api.Outcome, error) {
-			if sn.live() && sn.current.Value.Blob.Digest == doc.ref.Digest {
+			if sn.live() && sn.current.Value.Blob.Digest == doc.ref.Digest && !damaged {
 				return sn.unchanged(), nil
 			}
 			v := s.nextVersion(sn, caller, doc)

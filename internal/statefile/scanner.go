@@ -254,7 +254,7 @@ func (s *Scanner) fail(i int) {
 	case at == 0 && c == 0x1f:
 		s.err = notAState("it is compressed").Hint("unpack it first")
 	case s.step == wantDocument:
-		s.err = notAState("it is not a JSON object")
+		s.err = notAState("it is not a JSON object: line %d begins with something other than {", s.lines+1)
 	case s.step == wantNothing:
 		s.err = notAState("text follows the end of the JSON object, on line %d (byte %d)", s.lines+1, at+1)
 	default:

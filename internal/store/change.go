@@ -41,7 +41,7 @@ func (c *Change) Put(key string, record any, opts ...clientv3.OpOption) {
 
 // PutBytes seals and stores plain.
 func (c *Change) PutBytes(key string, plain []byte) {
-	c.PutSealed(key, c.store.keys.Seal(key, plain))
+	c.PutSealed(key, c.store.Keys().Seal(key, plain))
 }
 
 // PutSealed stores a value that the store's keys have already sealed for key.
@@ -76,7 +76,7 @@ func (c *Change) sealedPut(key string, record any, opts ...clientv3.OpOption) cl
 	if err != nil {
 		c.err = fmt.Errorf("encode %q: %w", key, err)
 	}
-	return clientv3.OpPut(key, string(c.store.keys.Seal(key, plain)), opts...)
+	return clientv3.OpPut(key, string(c.store.Keys().Seal(key, plain)), opts...)
 }
 
 // Commit reports whether the change was applied; if not, a condition failed.
@@ -96,6 +96,11 @@ func (c *Change) Commit(ctx context.Context) (bool, error) {
 		ops = append(ops, *c.receipt)
 		otherwise = append(otherwise, clientv3.OpGet(key, clientv3.WithCountOnly()))
 	}
+	if slices.ContainsFunc(ops, clientv3.Op.IsPut) {
+		if err := c.store.room(); err != nil {
+			return false, err
+		}
+	}
 	resp, err := persist(ctx, c.store, func(ctx context.Context) (*clientv3.TxnResponse, error) {
 		return c.store.backend.KV.Txn(ctx).If(conditions...).Then(ops...).Else(otherwise...).Commit()
 	})
@@ -107,6 +112,9 @@ func (c *Change) Commit(ctx context.Context) (bool, error) {
 
 // PutIfAbsent stores value as it is unless key exists, and returns what key then holds.
 func (s *Store) PutIfAbsent(ctx context.Context, key string, value []byte) (*KeyValue, error) {
+	if err := s.room(); err != nil {
+		return nil, err
+	}
 	resp, err := persist(ctx, s, func(ctx context.Context) (*clientv3.TxnResponse, error) {
 		return s.backend.KV.Txn(ctx).
 			If(clientv3.Compare(clientv3.CreateRevision(key), "=", 0)).
@@ -117,4 +125,11 @@ func (s *Store) PutIfAbsent(ctx context.Context, key string, value []byte) (*Key
 		return nil, err
 	}
 	return Snapshot{resp}.First(len(resp.Responses) - 1), nil
+}
+
+func (s *Store) room() error {
+	if s.backend.Room == nil {
+		return nil
+	}
+	return s.backend.Room()
 }

@@ -59,7 +59,7 @@ func Decode[T any](s *Store, kv *KeyValue) (Record[T], error) {
 	if kv == nil {
 		return rec, nil
 	}
-	plain, err := s.keys.Open(nil, string(kv.Key), kv.Value)
+	plain, err := s.Unseal(nil, kv)
 	if err != nil {
 		return rec, err
 	}

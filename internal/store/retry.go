@@ -63,6 +63,9 @@ func attempt[T any](ctx context.Context, patience time.Duration, leaderChanged <
 // transient reports whether trying again may help. etcd gives a proposal that
 // raft dropped no code of its own, so Unknown counts too.
 func transient(err error) bool {
+	if _, explained := errors.AsType[*problem.Error](err); explained {
+		return false
+	}
 	code := status.Code(err)
 	if etcdErr, ok := errors.AsType[rpctypes.EtcdError](err); ok {
 		code = etcdErr.Code()
@@ -71,14 +74,18 @@ func transient(err error) bool {
 	case codes.Unavailable, codes.Unknown, codes.Canceled, codes.DeadlineExceeded:
 		return true
 	default:
-		return errors.Is(err, rpctypes.ErrTooManyRequests)
+		// The alarm for a corrupt member stops all writes until that member has stood down.
+		return errors.Is(err, rpctypes.ErrTooManyRequests) || errors.Is(err, rpctypes.ErrCorrupt)
 	}
 }
 
 func explain(err error) error {
 	if errors.Is(err, rpctypes.ErrNoSpace) {
 		return problem.New(problem.NoSpace, "the database has reached its quota").
-			Hint("raise cluster.quota on every member and restart them")
+			Hint("space is being reclaimed; if this lasts, see `tfstate cluster status`")
+	}
+	if errors.Is(err, rpctypes.ErrCompacted) {
+		return problem.New(problem.Unavailable, "the data changed too much while it was being read: %w", err).Hint("try again")
 	}
 	return err
 }

@@ -143,7 +143,7 @@ func TestOpenRefusesAWrongKeyAndANewerFormat(t *testing.T) {
 
 	other, err := keyring.Generate(time.Now())
 	require.NoError(t, err)
-	_, err = store.Open(t.Context(), etcd.Backend, other)
+	_, err = store.Open(t.Context(), etcd.Backend, func() *keyring.Ring { return other })
 	require.ErrorContains(t, err, "wrong key file")
 
 	identity.Format++
@@ -151,7 +151,7 @@ func TestOpenRefusesAWrongKeyAndANewerFormat(t *testing.T) {
 	require.NoError(t, err)
 	_, err = etcd.Backend.KV.Put(t.Context(), store.Prefix+"store", string(newer))
 	require.NoError(t, err)
-	_, err = store.Open(t.Context(), etcd.Backend, etcd.Ring)
+	_, err = store.Open(t.Context(), etcd.Backend, func() *keyring.Ring { return etcd.Ring })
 	require.ErrorContains(t, err, "has format 2")
 }
 
@@ -168,4 +168,35 @@ func TestScanPagesWithinItsPrefix(t *testing.T) {
 		keys = append(keys, string(kv.Key))
 	}
 	require.Equal(t, []string{"b/1", "b/2", "b/3", "b/4", "b/5", "b/6"}, keys)
+}
+
+func TestAnotherMemberReadsWhatANewDataKeyHasSealed(t *testing.T) {
+	etcd := storetest.Start(t, 1<<30)
+	ring := etcd.Ring
+	open := func() *store.Store {
+		s, err := store.Open(t.Context(), etcd.Backend, func() *keyring.Ring { return ring })
+		require.NoError(t, err)
+		return s
+	}
+	leader, follower := open(), open()
+	put(t, leader, "old", "before")
+	added, err := ring.Add(keyring.Generation, time.Now())
+	require.NoError(t, err)
+	ring, err = added.Activate(keyring.Generation)
+	require.NoError(t, err)
+	for range 2 {
+		require.NoError(t, leader.Rekey(t.Context(), func(c *store.Change) error {
+			_, err := c.Commit(t.Context())
+			return err
+		}))
+	}
+	require.Len(t, leader.Identity().Keys, 2)
+	put(t, leader, "new", "after")
+
+	got, err := follower.Read(t.Context(), clientv3.OpGet("new"))
+	require.NoError(t, err)
+	_, err = follower.Keys().Open(nil, "new", got.First(0).Value)
+	require.ErrorIs(t, err, keyring.ErrUnknownKey, "new data must get the new data key")
+	require.Equal(t, "after", get(t, follower, "new").Value)
+	require.Equal(t, "before", get(t, follower, "old").Value)
 }

@@ -27,8 +27,8 @@ func Start(tb testing.TB, quota int64) Etcd {
 	ring, err := keyring.Generate(time.Now())
 	require.NoError(tb, err)
 	member, err := cluster.Start(cluster.Config{
-		Name: "test", Dir: datadir.Dir(tb.TempDir()), Ring: ring, FoundAlone: true, ElectionTimeout: 100 * time.Millisecond,
-		Hold: time.Minute, CompactEvery: time.Hour, Quota: quota, Log: slog.New(slog.DiscardHandler),
+		Name: "test", Dir: datadir.Dir(tb.TempDir()), Ring: func() *keyring.Ring { return ring }, FoundAlone: true, ElectionTimeout: 100 * time.Millisecond,
+		Hold: time.Minute, Quota: quota, Log: slog.New(slog.DiscardHandler),
 	})
 	require.NoError(tb, err)
 	tb.Cleanup(func() { require.NoError(tb, member.Stop()) })
@@ -46,7 +46,7 @@ func Start(tb testing.TB, quota int64) Etcd {
 // Open opens the store in the member.
 func (e Etcd) Open(tb testing.TB) *store.Store {
 	tb.Helper()
-	s, err := store.Open(tb.Context(), e.Backend, e.Ring)
+	s, err := store.Open(tb.Context(), e.Backend, func() *keyring.Ring { return e.Ring })
 	require.NoError(tb, err)
 	return s
 }

@@ -1,0 +1,179 @@
+package appliance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"tfstate/internal/api"
+	"tfstate/internal/audit"
+	"tfstate/internal/auth"
+	"tfstate/internal/backup"
+	"tfstate/internal/blob"
+	"tfstate/internal/cluster"
+	"tfstate/internal/datadir"
+	"tfstate/internal/keyring"
+	"tfstate/internal/problem"
+	"tfstate/internal/server"
+	"tfstate/internal/state"
+	"tfstate/internal/store"
+	"tfstate/internal/upkeep"
+)
+
+// storage is the parts that exist once the store is open.
+type storage struct {
+	server.Services
+	kv      *store.Store
+	backups *backup.Schedule
+	// damaged is what the last backup or check found.
+	damaged atomic.Int64
+}
+
+// runStore opens the store when the member is ready for it, and then looks after it until ctx ends.
+func (a *appliance) runStore(ctx context.Context, whenServing func()) error {
+	select {
+	case <-a.member.Voting():
+	case <-ctx.Done():
+		return nil
+	}
+	kv, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	blobs, err := blob.New(kv)
+	if err = errors.Join(err, a.member.Remember(kv.Identity())); err != nil {
+		return err
+	}
+	s := a.newStorage(kv, blobs)
+	a.storage.Store(s)
+	close(a.opened)
+
+	select {
+	case <-a.member.Serving():
+	case <-ctx.Done():
+		return nil
+	}
+	whenServing()
+	if !a.cfg.Backup.Disabled {
+		// A stop waits for a backup only briefly, since a dead NFS server can block it for good.
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			s.backups.Run(ctx)
+		}()
+		defer func() {
+			select {
+			case <-done:
+			case <-time.After(5 * time.Second):
+			}
+		}()
+	}
+	history := a.cfg.History
+	upkeep.Run(ctx, upkeep.Config{
+		Member: a.member, Store: kv, Blobs: blobs, States: s.States, Audit: s.Audit, Ring: a.keys.Ring,
+		Retention:    state.Retention{For: history.KeepFor, Versions: history.KeepVersions, DeletedFor: history.KeepDeletedFor},
+		AuditKeepFor: a.cfg.AuditKeepFor, Interval: a.cfg.UpkeepInterval, Quota: a.cfg.Cluster.Quota, Metrics: a.metrics, Log: a.log,
+	})
+	return nil
+}
+
+// openStore outwaits a missing quorum, which only a new store needs.
+func (a *appliance) openStore(ctx context.Context) (*store.Store, error) {
+	for {
+		backend, err := a.member.Backend()
+		if err != nil {
+			<-ctx.Done() // it has stood down, and says so itself
+			return nil, err
+		}
+		if kv, err := store.Open(ctx, backend, a.keys.Ring); !store.Interrupted(err) || ctx.Err() != nil {
+			return kv, err
+		}
+	}
+}
+
+func (a *appliance) newStorage(kv *store.Store, blobs *blob.Store) *storage {
+	c, log := a.cfg, audit.New(kv, a.cfg.Name, time.Now, a.log)
+	limits := state.Limits{Size: c.Limits.StateSize, Uploads: c.Limits.Uploads, UploadTime: c.Limits.UploadTime, Headroom: a.member.Headroom}
+	size := func() int64 {
+		inUse, _ := a.member.InUse()
+		return inUse
+	}
+	return &storage{
+		kv: kv,
+		Services: server.Services{
+			States: state.New(kv, blobs, log, limits, time.Now), Tokens: auth.NewTokens(kv, log, time.Now), Audit: log,
+			BackupSize: size,
+			Backup: func(ctx context.Context, w io.Writer) error {
+				return backup.Write(ctx, w, kv, a.keys.Ring(), c.Name, time.Now())
+			},
+		},
+		backups: &backup.Schedule{
+			Store: kv, Ring: a.keys.Ring, Member: c.Name, Dir: c.Backup.Dir, Interval: c.Backup.Interval, Keep: c.Backup.Keep, Log: a.log,
+			Needed:   func() int64 { return size() + c.Cluster.MinFreeDisk },
+			Verified: func(found api.Inventory) { a.storage.Load().damaged.Store(int64(found.Damaged)) },
+		},
+	}
+}
+
+func (a *appliance) report() (r cluster.Report) {
+	if !a.cfg.Backup.Disabled {
+		r.BackupInterval = a.cfg.Backup.Interval
+	}
+	if s := a.storage.Load(); s != nil {
+		status := s.backups.Status()
+		r.SealedWith, r.LastBackup, r.BackupProblem = s.kv.Identity().Generation(), status.Last, status.Problem
+	}
+	return r
+}
+
+func (a *appliance) verify(ctx context.Context) (api.Inventory, error) {
+	s := a.storage.Load()
+	if s == nil {
+		return api.Inventory{}, a.starting()
+	}
+	found, err := s.States.Verify(ctx)
+	if err == nil {
+		s.damaged.Store(int64(found.Damaged))
+	}
+	return found, err
+}
+
+// watchKey follows the key file and the store's data keys, which is all that a member does for a rotation.
+func (a *appliance) watchKey(ctx context.Context) {
+	var complaint string
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		err := a.reloadKey(ctx)
+		if text := fmt.Sprint(err); text != complaint && ctx.Err() == nil {
+			if complaint = text; err != nil {
+				a.log.Warn("keeping the key in use", "error", err, "hint", problem.HintOf(err))
+			}
+		}
+	}
+}
+
+func (a *appliance) reloadKey(ctx context.Context) error {
+	s := a.storage.Load()
+	changed, err := a.keys.Reload(func(ring *keyring.Ring) error {
+		if s == nil {
+			return cluster.CheckKey(a.cfg.DataDir, ring)
+		}
+		_, err := s.kv.Identity().Unlock(ring)
+		return err
+	})
+	if changed {
+		a.log.Info("loaded the changed key file", "key", a.keys.Ring().ID())
+		err = datadir.WriteFile(a.cfg.DataDir.CAFile(), a.keys.Ring().ClientBundle(), 0o644)
+	}
+	if s != nil && a.member.Standstill() == nil {
+		err = errors.Join(err, s.kv.Refresh(ctx), a.member.Remember(s.kv.Identity()))
+	}
+	return err
+}

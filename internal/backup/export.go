@@ -1,0 +1,101 @@
+package backup
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path"
+
+	"tfstate/internal/auth"
+	"tfstate/internal/problem"
+	"tfstate/internal/state"
+)
+
+// Exported is one file of an export, or one that could not be made.
+type Exported struct {
+	State   string `json:"state"`
+	Version uint64 `json:"version"`
+	File    string `json:"file,omitempty"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Export writes each state's current version to dir as NAME.tfstate. With
+// history it adds every version as NAME.tfstate.N, those of deleted states and
+// refused writes included. It goes on past a version that cannot be read.
+func (a *Archive) Export(ctx context.Context, dir string, history bool) ([]Exported, error) {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return nil, problem.New(problem.Conflict, "%s is not empty", dir).Hint("an export overwrites nothing; name a new folder")
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+
+	names, err := a.states.Names(ctx)
+	files := []Exported{}
+	for _, name := range names {
+		fail := func(err error) { files = append(files, Exported{State: string(name), Error: err.Error()}) }
+		if file, err := a.export(ctx, root, name, 0); err == nil {
+			files = append(files, file)
+		} else if problem.KindOf(err) != problem.NotFound {
+			fail(err)
+		}
+		if !history {
+			continue
+		}
+		versions, err := a.states.History(ctx, auth.Anonymous(), name, 0, math.MaxInt)
+		if err != nil && problem.KindOf(err) != problem.NotFound {
+			fail(err)
+		}
+		for _, v := range versions {
+			if file, err := a.export(ctx, root, name, v.Version); err == nil {
+				files = append(files, file)
+			} else {
+				fail(err)
+			}
+		}
+	}
+	return files, errors.Join(err, context.Cause(ctx))
+}
+
+func (a *Archive) export(ctx context.Context, root *os.Root, name state.Name, number uint64) (Exported, error) {
+	content, err := a.states.Read(ctx, auth.Anonymous(), name, number)
+	if err != nil {
+		return Exported{}, err
+	}
+	suffix := ".tfstate"
+	if number != 0 {
+		suffix += fmt.Sprint(".", number)
+	}
+	file := string(name) + suffix
+	f, err := create(root, file)
+	if err != nil {
+		// The name is too long for this file system, or it clashes there with another.
+		sum := sha256.Sum256([]byte(name))
+		file = fmt.Sprintf("renamed-%x%s", sum[:8], suffix)
+		if f, err = create(root, file); err != nil {
+			return Exported{}, err
+		}
+	}
+	_, err = io.Copy(f, content.Body)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		_ = root.Remove(file) // part of a state must not pass for one
+		return Exported{}, fmt.Errorf("version %d: %w", content.Version.Version, err)
+	}
+	return Exported{State: string(name), Version: content.Version.Version, File: file}, nil
+}
+
+func create(root *os.Root, file string) (*os.File, error) {
+	if err := root.MkdirAll(path.Dir(file), 0o700); err != nil {
+		return nil, err
+	}
+	return root.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+}

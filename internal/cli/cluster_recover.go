@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tfstate/internal/api"
+	"tfstate/internal/appliance"
+)
+
+func newClusterRecover() *cobra.Command {
+	return addJSONFlag(withSettings(&cobra.Command{
+		Use:   "recover",
+		Short: "Carry on with one member when most are gone for good",
+		Long: `Make this member a cluster of one, when a majority is gone for good. Stop it first,
+and give the flags or --config of its serve. It refuses while a majority answers,
+and keeps a copy of the data as it was. Writes that never reached this member are lost.
+
+Then start it as usual, and the others empty. One that comes back with its old data stands down.`,
+		Args: argsAsInUse,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := loadSettings(cmd)
+			if err != nil {
+				return err
+			}
+			out, err := appliance.Recover(cmd.Context(), cfg, func(lost []string) error {
+				return confirm(cmd, "Give up the other members (%s) for good, and any writes that only they hold?", cmp.Or(strings.Join(lost, ", "), "none"))
+			}, cmd.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			sayDamage(cmd, out.Inventory)
+			if err := report(cmd, out, "Recovered %s, with changes up to %s. The data as it was is kept in %s.",
+				contents(out.Inventory), cmp.Or(when(out.LastChange), "its start"), out.Kept); err != nil {
+				return err
+			}
+			say(cmd, "Next, start this member as usual; it serves alone. Then start the others with empty data directories.")
+			return nil
+		},
+	}))
+}
+
+func contents(found api.Inventory) string {
+	return fmt.Sprintf("%s with %s", plural(found.States, "state"), plural(found.Versions, "version"))
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func sayDamage(cmd *cobra.Command, found api.Inventory) {
+	for _, d := range found.Damage {
+		say(cmd, "damaged: %s", describeDamage(d))
+	}
+}

@@ -1,0 +1,132 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"tfstate/internal/datadir"
+	"tfstate/internal/problem"
+)
+
+const (
+	// reservedFrom is the percentage of the quota past which new applies are refused.
+	reservedFrom = 85
+	// leastDisk is etcd's next log segment and its database's next step. It exits if it cannot have them.
+	leastDisk = 96 << 20
+)
+
+func bytesOf(n int64) string { return humanize.IBytes(uint64(n)) }
+
+func (n *node) full() bool { return len(n.alarms(etcdserverpb.AlarmType_NOSPACE)) > 0 }
+
+// sizes returns the database file's size and the part of it in use. They are 0 during a defragmentation, which would block the question.
+func (m *Member) sizes(n *node) (size, inUse int64) {
+	if n == nil || m.defragmenting.Load() {
+		return 0, 0
+	}
+	db := n.server.Backend()
+	return db.Size(), db.SizeInUse()
+}
+
+// InUse returns how much of this member's database is in use, and whether the cluster has raised the no-space alarm.
+func (m *Member) InUse() (bytes int64, full bool) {
+	_, n := m.current()
+	_, bytes = m.sizes(n)
+	return bytes, n != nil && n.full()
+}
+
+// DiskFree returns the free space on the data directory's disk, or -1 if that cannot be told.
+func (m *Member) DiskFree() int64 {
+	free, err := datadir.Free(string(m.cfg.Dir))
+	if err != nil {
+		return -1
+	}
+	return free
+}
+
+// room refuses what would add data just before the disk is full, so that the member lives on and serves reads.
+func (m *Member) room() error {
+	if free := m.DiskFree(); free >= 0 && free < min(leastDisk, m.cfg.MinFreeDisk) {
+		return problem.New(problem.NoSpace, "the disk of member %s is full: %s are free", m.cfg.Name, bytesOf(free)).Hint("free some space in %s", m.cfg.Dir)
+	}
+	return nil
+}
+
+// Headroom fails when the space that is left must be kept for the applies that are already running.
+func (m *Member) Headroom() error {
+	if inUse, full := m.InUse(); full || inUse > m.cfg.Quota/100*reservedFrom {
+		return problem.New(problem.NoSpace, "the database is nearly full (%s of %s), so new applies must wait", bytesOf(inUse), bytesOf(m.cfg.Quota)).
+			Hint("old history is being pruned; if that is not enough, remove states with `tfstate state rm --purge`, or raise cluster.quota")
+	}
+	// One member's disk may fill up, as long as a majority can carry on.
+	var short []string
+	total := 1
+	if free := m.DiskFree(); free >= 0 && free < m.cfg.MinFreeDisk {
+		short = append(short, m.cfg.Name)
+	}
+	for _, row := range m.lastSurvey() {
+		if row.votes() && row.name != m.cfg.Name {
+			if total++; row.err == nil && row.ShortOfDisk {
+				short = append(short, row.name)
+			}
+		}
+	}
+	if total-len(short) < majority(total) {
+		return problem.New(problem.NoSpace, "the disk is nearly full on %v, so new applies must wait", short).
+			Hint("free at least %s there", bytesOf(m.cfg.MinFreeDisk))
+	}
+	return nil
+}
+
+// pin keeps the revisions from now on, until release is called. The leader learns of it by asking.
+func (m *Member) pin() (release func()) {
+	rev, id := m.Revision(), new(int)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.pins[id] = max(rev, 1)
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.pins, id)
+	}
+}
+
+// pinned returns the oldest revision that must be kept, or 0.
+func (m *Member) pinned() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.pins) == 0 {
+		return 0
+	}
+	return slices.Min(slices.Collect(maps.Values(m.pins)))
+}
+
+// Revision returns the newest revision that this member has applied.
+func (m *Member) Revision() int64 {
+	if _, n := m.current(); n != nil {
+		return n.server.KV().Rev()
+	}
+	return 0
+}
+
+// settle makes the figure for the space in use current. bbolt counts a page as free two commits after it was.
+func (m *Member) settle(n *node) {
+	for i := 0; i < 3 && !m.defragmenting.Load(); i++ {
+		n.server.Backend().ForceCommit()
+	}
+}
+
+// disarm clears the alarms of one kind. An alarm must be named in full, or etcd clears all kinds.
+func (n *node) disarm(ctx context.Context, kind etcdserverpb.AlarmType) error {
+	for _, member := range n.alarms(kind) {
+		if _, err := n.server.Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: member, Alarm: kind}); err != nil {
+			return fmt.Errorf("clear the alarm %s: %w", kind, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/etcdserver/api/rafthttp"
+)
+
+// peerListener gives up on a write that the other side does not take, as raft expects of its port.
+type peerListener struct{ net.Listener }
+
+type peerConn struct{ *net.TCPConn }
+
+func (l peerListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return peerConn{conn.(*net.TCPConn)}, nil
+}
+
+func (c peerConn) Write(p []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(rafthttp.DefaultConnWriteTimeout))
+	return c.TCPConn.Write(p)
+}
+
+// streams are the long-lived connections over which other members read raft messages from this one.
+//
+// They outlast a partition, but TCP has then backed off for about as long as the
+// partition lasted, and etcd sits that out. Resetting them makes the reader connect anew at once.
+type streams struct {
+	mu   sync.Mutex
+	open map[peerConn]stream
+}
+
+type stream struct {
+	member string
+	since  time.Time
+}
+
+type connKey struct{}
+
+func withConn(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, conn.(*tls.Conn).NetConn())
+}
+
+// track notes a stream's request, until done is called.
+func (s *streams) track(r *http.Request) (done func()) {
+	conn := r.Context().Value(connKey{}).(peerConn)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open[conn] = stream{r.TLS.PeerCertificates[0].Subject.CommonName, time.Now()}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.open, conn)
+	}
+}
+
+// reset breaks the streams to a member that were opened before a given time.
+func (s *streams) reset(member string, before time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for conn, st := range s.open {
+		if st.member == member && st.since.Before(before) {
+			_ = conn.SetLinger(0) // an orderly close would queue behind what is waiting to be sent again
+			_ = conn.Close()
+		}
+	}
+}

@@ -1,0 +1,16 @@
+package datadir
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// Free returns how many bytes may still be written to the disk that holds path.
+func Free(path string) (int64, error) {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(path, &fs); err != nil {
+		return 0, fmt.Errorf("measure the free space of %s: %w", path, err)
+	}
+	return int64(fs.Bavail * uint64(fs.Bsize)), nil
+}

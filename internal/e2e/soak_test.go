@@ -1,0 +1,48 @@
+//go:build soak
+
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"tfstate/internal/api"
+	"tfstate/internal/fixture"
+)
+
+// BenchmarkSoak writes 5,000 versions of a 10 MB state through each of three members in turn, under a short retention.
+func BenchmarkSoak(b *testing.B) {
+	const versions, samples = 5000, 10
+	for b.Loop() {
+		f := formed(b, "TFSTATE_HISTORY_KEEP_FOR=30s", "TFSTATE_UPKEEP_INTERVAL=5s", "TFSTATE_BACKUP_INTERVAL=1m", "TFSTATE_BACKUP_KEEP=2")
+		token, estate := f.members[0].token("soak", "write:*"), fixture.NewEstate(1, 10_000_000)
+		var sessions []session
+		for _, m := range f.members {
+			sessions = append(sessions, m.session(token))
+		}
+		var sizes []float64
+		for i := 1; i <= versions; i++ {
+			estate.Edit()
+			doc := estate.Bytes()
+			if sessions[i%3].want(200, "POST", "/states/app", doc); i%50 == 0 {
+				sessions[(i+1)%3].holds("/states/app", doc)
+			}
+			if i%(versions/samples) == 0 {
+				sizes = append(sizes, f.members[0].metric("etcd_mvcc_db_total_size_in_bytes")/(1<<20))
+			}
+		}
+		b.Logf("database MiB after every %d versions: %.1f", versions/samples, sizes)
+		require.True(b, cliJSON[api.Check](f.members[0], "cluster", "check").Sound)
+
+		// Without upkeep, the second half would double the size.
+		within(b, slices.Max(sizes)/slices.Max(sizes[:samples/2]), 1.25, "second-half-growth")
+		b.ReportMetric(sizes[samples-1], "database-MiB")
+		peak := 0.0
+		for _, m := range f.members {
+			peak = max(peak, m.peakMemory())
+		}
+		within(b, peak, 400, "peak-MiB")
+	}
+}

@@ -1,0 +1,41 @@
+package keyring
+
+import (
+	"bytes"
+	"sync/atomic"
+)
+
+// Source is a key file that may be replaced while it is in use.
+type Source struct {
+	path string
+	ring atomic.Pointer[Ring]
+}
+
+// NewSource starts with ring, which was read from path.
+func NewSource(path string, ring *Ring) *Source {
+	s := &Source{path: path}
+	s.ring.Store(ring)
+	return s
+}
+
+// Ring returns the key in use.
+func (s *Source) Ring() *Ring { return s.ring.Load() }
+
+// Path returns the file's path.
+func (s *Source) Path() string { return s.path }
+
+// Reload reads the file again, and switches to it if it has changed and accept agrees.
+func (s *Source) Reload(accept func(*Ring) error) (changed bool, err error) {
+	ring, err := Load(s.path)
+	if err != nil {
+		return false, err
+	}
+	if bytes.Equal(ring.Marshal(), s.Ring().Marshal()) {
+		return false, nil
+	}
+	if err := accept(ring); err != nil {
+		return false, err
+	}
+	s.ring.Store(ring)
+	return true, nil
+}

@@ -1,0 +1,95 @@
+package state
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"tfstate/internal/api"
+	"tfstate/internal/blob"
+	"tfstate/internal/problem"
+	"tfstate/internal/store"
+)
+
+const maxDamageListed = 1000
+
+// Verify reads this member's copy of every record and every version, as of one revision.
+func (s *Service) Verify(ctx context.Context) (api.Inventory, error) {
+	found := api.Inventory{Damage: []api.Damage{}}
+	rev, release, err := s.kv.Pin(ctx)
+	if err != nil {
+		return found, err
+	}
+	defer release()
+	note := func(d api.Damage) {
+		if found.Damaged++; len(found.Damage) < maxDamageListed {
+			found.Damage = append(found.Damage, d)
+		}
+	}
+
+	var names []Name
+	for kv, err := range s.kv.Scan(ctx, store.Range{Rev: rev, Local: true, PageSize: 128}) {
+		if err != nil {
+			return found, err
+		}
+		key := string(kv.Key)
+		if key == store.IdentityKey || blob.Owns(key) {
+			continue
+		}
+		found.Records++
+		if _, err := s.kv.Unseal(nil, kv); err != nil {
+			note(api.Damage{Record: fmt.Sprintf("%q", key), Error: err.Error()})
+		}
+		if rest, ok := strings.CutPrefix(key, versionPrefix); ok {
+			if name, _, _ := strings.Cut(rest, "\x00"); len(names) == 0 || names[len(names)-1] != Name(name) {
+				names = append(names, Name(name))
+			}
+		}
+	}
+	for _, name := range names {
+		versions, damage, err := s.verifyState(ctx, name, rev)
+		if err != nil {
+			return found, err
+		}
+		found.States, found.Versions = found.States+1, found.Versions+versions
+		for _, d := range damage {
+			note(d)
+		}
+	}
+	return found, nil
+}
+
+func (s *Service) verifyState(ctx context.Context, name Name, rev int64) (versions int, damage []api.Damage, err error) {
+	verifier, newest, sound := s.blobs.NewVerifier(name.scope(), rev), true, uint64(0)
+	for kv, err := range s.kv.Scan(ctx, store.Range{Prefix: name.under(versionPrefix), Rev: rev, Local: true}) {
+		if err != nil {
+			return 0, nil, err
+		}
+		versions++
+		rec, err := store.Decode[version](s.kv, kv)
+		if err != nil {
+			continue // already noted as a record
+		}
+		switch v, err := rec.Value, verifier.Verify(ctx, rec.Value.Blob); {
+		case problem.KindOf(err) == problem.Damaged:
+			damage = append(damage, api.Damage{State: string(name), Version: v.Number, Current: newest && !v.refused() && !v.deleted(), Error: err.Error()})
+		case err != nil:
+			return 0, nil, err
+		case sound == 0 && !v.refused():
+			sound = v.Number
+		}
+		newest = newest && rec.Value.refused()
+	}
+	for i := range damage {
+		damage[i].Sound = sound
+	}
+	return versions, damage, nil
+}
+
+// damaged reports whether the state's current version is known to be unreadable.
+func (s *Service) damaged(ctx context.Context, sn snapshot) bool {
+	return sn.current.Exists() && problem.KindOf(s.blobs.NewVerifier(sn.name.scope(), sn.rev).Verify(ctx, sn.current.Value.Blob)) == problem.Damaged
+}
+
+// Transient reports whether key belongs to a run in progress, and so has no place in a restored store.
+func Transient(key string) bool { return strings.HasPrefix(key, lockPrefix) || blob.Transient(key) }
