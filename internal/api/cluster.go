@@ -51,7 +51,7 @@ type ClusterStatus struct {
 	Members           []Member `json:"members"`
 	Quota             int64    `json:"quota"`
 	Epoch             uint64   `json:"epoch"`
-	// Warnings are about space and backups.
+	// Warnings are about space, backups, damage and the key file.
 	Warnings []string `json:"warnings"`
 }
 

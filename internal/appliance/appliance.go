@@ -2,6 +2,7 @@
 package appliance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -28,9 +29,10 @@ type appliance struct {
 	metrics *prometheus.Registry
 
 	// storage is set before opened is closed.
-	storage  atomic.Pointer[storage]
-	opened   chan struct{}
-	draining atomic.Bool
+	storage    atomic.Pointer[storage]
+	opened     chan struct{}
+	draining   atomic.Bool
+	keyProblem atomic.Pointer[string]
 }
 
 // Run serves until ctx ends or a part fails. The log and the first start's advice go to stderr.
@@ -140,20 +142,19 @@ func (a *appliance) Services(ctx context.Context) (*server.Services, error) {
 			return nil, a.starting()
 		}
 	}
-	return &a.storage.Load().Services, nil
+	return &a.storage.Load().Services, a.member.Standstill() // the start may have raised a doubt
 }
 
 // LocalServices implements server.Appliance.
 func (a *appliance) LocalServices() (*server.Services, error) {
-	if err := a.member.Standstill(); err != nil {
-		return nil, err
-	}
 	select {
-	case <-a.opened:
-		return &a.storage.Load().Services, nil
+	case <-a.member.StoodDown():
 	default:
-		return nil, a.starting()
+		if s := a.storage.Load(); s != nil {
+			return &s.Services, nil
+		}
 	}
+	return nil, cmp.Or(a.member.Standstill(), a.starting())
 }
 
 func (a *appliance) starting() error {

@@ -59,7 +59,7 @@ func Restore(ctx context.Context, archive *backup.Archive, ring *keyring.Ring, d
 }
 
 // Recover makes a stopped member a cluster of one. It calls confirm before it changes anything.
-func Recover(ctx context.Context, c *config.Config, confirm func(lost []string) error, stderr io.Writer) (out Rebuilt, err error) {
+func Recover(ctx context.Context, c *config.Config, force bool, confirm func(lost []string) error, stderr io.Writer) (out Rebuilt, err error) {
 	if !cluster.HasData(c.DataDir) {
 		return out, problem.New(problem.Invalid, "data directory %s holds no member's data", c.DataDir).
 			Hint("give the same --data-dir or --config as for serve; if no member has its data, use `tfstate backup restore`")
@@ -76,7 +76,7 @@ func Recover(ctx context.Context, c *config.Config, confirm func(lost []string) 
 	cfg := offlineConfig(c.Name, c.DataDir, ring, stderr)
 	cfg.Members = c.Members
 	bypassProxy(c.Members)
-	out.Kept, err = cluster.Recover(ctx, cfg, confirm, func(backend store.Backend) (store.Identity, error) {
+	out.Kept, err = cluster.Recover(ctx, cfg, force, confirm, func(backend store.Backend) (store.Identity, error) {
 		kv, err := store.Open(ctx, backend, cfg.Ring)
 		if err != nil {
 			return store.Identity{}, err

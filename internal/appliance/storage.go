@@ -3,7 +3,6 @@ package appliance
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync/atomic"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"tfstate/internal/cluster"
 	"tfstate/internal/datadir"
 	"tfstate/internal/keyring"
-	"tfstate/internal/problem"
 	"tfstate/internal/server"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
@@ -28,7 +26,7 @@ type storage struct {
 	server.Services
 	kv      *store.Store
 	backups *backup.Schedule
-	// damaged is what the last backup or check found.
+	// damaged is what the last backup or check found, or 1 if a read has failed since.
 	damaged atomic.Int64
 }
 
@@ -51,18 +49,12 @@ func (a *appliance) runStore(ctx context.Context, whenServing func()) error {
 	a.storage.Store(s)
 	close(a.opened)
 
-	select {
-	case <-a.member.Serving():
-	case <-ctx.Done():
-		return nil
-	}
-	whenServing()
 	if !a.cfg.Backup.Disabled {
 		// A stop waits for a backup only briefly, since a dead NFS server can block it for good.
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			s.backups.Run(ctx)
+			s.backups.Run(ctx, a.member.Serving())
 		}()
 		defer func() {
 			select {
@@ -71,6 +63,12 @@ func (a *appliance) runStore(ctx context.Context, whenServing func()) error {
 			}
 		}()
 	}
+	select {
+	case <-a.member.Serving():
+	case <-ctx.Done():
+		return nil
+	}
+	whenServing()
 	history := a.cfg.History
 	upkeep.Run(ctx, upkeep.Config{
 		Member: a.member, Store: kv, Blobs: blobs, States: s.States, Audit: s.Audit, Ring: a.keys.Ring,
@@ -105,14 +103,20 @@ func (a *appliance) newStorage(kv *store.Store, blobs *blob.Store) *storage {
 		kv: kv,
 		Services: server.Services{
 			States: state.New(kv, blobs, log, limits, time.Now), Tokens: auth.NewTokens(kv, log, time.Now), Audit: log,
-			BackupSize: size,
+			BackupSize: size, FoundDamage: func() { a.storage.Load().damaged.CompareAndSwap(0, 1) },
 			Backup: func(ctx context.Context, w io.Writer) error {
 				return backup.Write(ctx, w, kv, a.keys.Ring(), c.Name, time.Now())
 			},
 		},
 		backups: &backup.Schedule{
 			Store: kv, Ring: a.keys.Ring, Member: c.Name, Dir: c.Backup.Dir, Interval: c.Backup.Interval, Keep: c.Backup.Keep, Log: a.log,
-			Needed:   func() int64 { return size() + c.Cluster.MinFreeDisk },
+			Needed: func() int64 { return size() + c.Cluster.MinFreeDisk },
+			Reserve: func() int64 {
+				if !datadir.SameDisk(c.Backup.Dir, string(c.DataDir)) {
+					return 0
+				}
+				return size() + c.Cluster.MinFreeDisk
+			},
 			Verified: func(found api.Inventory) { a.storage.Load().damaged.Store(int64(found.Damaged)) },
 		},
 	}
@@ -122,8 +126,12 @@ func (a *appliance) report() (r cluster.Report) {
 	if !a.cfg.Backup.Disabled {
 		r.BackupInterval = a.cfg.Backup.Interval
 	}
+	if complaint := a.keyProblem.Load(); complaint != nil {
+		r.KeyProblem = *complaint
+	}
 	if s := a.storage.Load(); s != nil {
 		status := s.backups.Status()
+		r.Damaged = s.damaged.Load()
 		r.SealedWith, r.LastBackup, r.BackupProblem = s.kv.Identity().Generation(), status.Last, status.Problem
 	}
 	return r
@@ -143,23 +151,27 @@ func (a *appliance) verify(ctx context.Context) (api.Inventory, error) {
 
 // watchKey follows the key file and the store's data keys, which is all that a member does for a rotation.
 func (a *appliance) watchKey(ctx context.Context) {
-	var complaint string
 	for tick := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		err := a.reloadKey(ctx)
-		if text := fmt.Sprint(err); text != complaint && ctx.Err() == nil {
-			if complaint = text; err != nil {
-				a.log.Warn("keeping the key in use", "error", err, "hint", problem.HintOf(err))
-			}
+		complaint := ""
+		if err := a.reloadKey(); err != nil {
+			complaint = err.Error()
+		}
+		if before := a.keyProblem.Swap(&complaint); complaint != "" && (before == nil || *before != complaint) {
+			a.log.Warn("keeping the key in use", "error", complaint, "hint", "put the right key file back before this member is stopped")
+		}
+		// A failure here is one of the disk or of the member, which say so themselves, and the next round tries again.
+		if s := a.storage.Load(); s != nil && a.member.Standstill() == nil && s.kv.Refresh(ctx) == nil {
+			_ = a.member.Remember(s.kv.Identity())
 		}
 	}
 }
 
-func (a *appliance) reloadKey(ctx context.Context) error {
+func (a *appliance) reloadKey() error {
 	s := a.storage.Load()
 	changed, err := a.keys.Reload(func(ring *keyring.Ring) error {
 		if s == nil {
@@ -170,10 +182,9 @@ func (a *appliance) reloadKey(ctx context.Context) error {
 	})
 	if changed {
 		a.log.Info("loaded the changed key file", "key", a.keys.Ring().ID())
-		err = datadir.WriteFile(a.cfg.DataDir.CAFile(), a.keys.Ring().ClientBundle(), 0o644)
-	}
-	if s != nil && a.member.Standstill() == nil {
-		err = errors.Join(err, s.kv.Refresh(ctx), a.member.Remember(s.kv.Identity()))
+		if err := datadir.WriteFile(a.cfg.DataDir.CAFile(), a.keys.Ring().ClientBundle(), 0o644); err != nil {
+			a.log.Error("ca.pem is out of date until the next start", "error", err)
+		}
 	}
 	return err
 }

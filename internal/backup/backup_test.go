@@ -71,7 +71,7 @@ func TestAShortDiskCostsOnlyTheOldestBackupsAndOnlyIfThatHelps(t *testing.T) {
 	kv, ring, _ := small(t)
 	s := &Schedule{
 		Store: kv, Ring: func() *keyring.Ring { return ring }, Member: "m", Dir: t.TempDir(), Keep: 10,
-		Needed: func() int64 { return 0 }, Verified: func(api.Inventory) {}, Log: slog.New(slog.DiscardHandler),
+		Needed: func() int64 { return 0 }, Reserve: func() int64 { return 0 }, Verified: func(api.Inventory) {}, Log: slog.New(slog.DiscardHandler),
 	}
 	for range 4 {
 		require.NoError(t, s.once(t.Context()))
@@ -84,16 +84,11 @@ func TestAShortDiskCostsOnlyTheOldestBackupsAndOnlyIfThatHelps(t *testing.T) {
 	require.Equal(t, problem.NoSpace, problem.KindOf(s.once(t.Context())))
 	require.Equal(t, made, s.own(soundEnding))
 
-	// The oldest now looks larger than what is missing, and the need ends once it is gone.
+	// The oldest now looks larger than what the database lacks.
 	require.NoError(t, os.Truncate(made[0], 1<<40))
-	s.Needed = func() int64 {
-		free, err := datadir.Free(s.Dir)
-		require.NoError(t, err)
-		if len(s.own(soundEnding)) < 4 {
-			return 0
-		}
-		return free + 1<<39
-	}
+	free, err := datadir.Free(s.Dir)
+	require.NoError(t, err)
+	s.Needed, s.Reserve = func() int64 { return 0 }, func() int64 { return free + 1<<39 }
 	require.NoError(t, s.once(t.Context()))
 	require.Equal(t, made[1:], s.own(soundEnding)[:3])
 	require.Len(t, s.own(soundEnding), 4)

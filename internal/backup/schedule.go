@@ -42,6 +42,8 @@ type Schedule struct {
 	Keep     int
 	// Needed returns how much disk must be free before a backup is begun.
 	Needed func() int64
+	// Reserve returns how much of that disk the database needs beside that, to be defragmented. Old backups give way to it.
+	Reserve func() int64
 	// Verified is told what each backup was found to hold.
 	Verified func(api.Inventory)
 	Log      *slog.Logger
@@ -68,9 +70,15 @@ func (s *Schedule) Status() Status {
 }
 
 // Run makes a backup whenever the newest is older than the interval, and after a rotation of the key.
-func (s *Schedule) Run(ctx context.Context) {
+// It begins once ready is closed; Status knows of the existing backups before that.
+func (s *Schedule) Run(ctx context.Context, ready <-chan struct{}) {
 	generation := s.Store.Identity().Generation()
 	s.update(nil)
+	select {
+	case <-ready:
+	case <-ctx.Done():
+		return
+	}
 	for retry, tick := (time.Time{}), time.Tick(min(s.Interval, time.Second)); ; {
 		now := s.Store.Identity().Generation()
 		// A backup from the future, after the clock was set back, must not put off the next.
@@ -85,6 +93,9 @@ func (s *Schedule) Run(ctx context.Context) {
 				s.Log.Error("backup failed", "error", err, "hint", problem.HintOf(err))
 				retry = time.Now().Add(min(s.Interval, 10*time.Minute))
 			}
+		}
+		if reserve := s.Reserve(); reserve > 0 {
+			_ = s.makeRoom(reserve, reserve) // if backups are not what fills the disk, the member warns of it
 		}
 		select {
 		case <-ctx.Done():
@@ -145,7 +156,7 @@ func (s *Schedule) once(ctx context.Context) error {
 	if err := errors.Join(os.MkdirAll(s.Dir, 0o700), s.rotate(partialEnding, 0, "")); err != nil {
 		return problem.New(problem.Internal, "prepare the backup directory: %w", err).Hint("check that backup.dir is mounted and writable")
 	}
-	if err := s.makeRoom(); err != nil {
+	if err := s.makeRoom(s.Needed(), s.Needed()+s.Reserve()); err != nil {
 		return err
 	}
 	now := time.Now()
@@ -194,27 +205,31 @@ func (s *Schedule) writeAndVerify(ctx context.Context, path string, now time.Tim
 	return found.Damaged, err
 }
 
-// makeRoom gives up the oldest backups rather than fill a disk, which may be the database's.
-func (s *Schedule) makeRoom() error {
-	for old := s.own(soundEnding); ; old = old[1:] {
-		free, err := datadir.Free(s.Dir)
-		if err != nil || free >= s.Needed() {
-			return err
+// makeRoom gives up the oldest backups until the bytes wanted are free. It gives
+// up none, and fails, if that would not even free the bytes needed.
+func (s *Schedule) makeRoom(needed, wanted int64) error {
+	free, err := datadir.Free(s.Dir)
+	if err != nil || free >= wanted {
+		return err
+	}
+	old, gained := s.own(soundEnding), int64(0)
+	old = old[:max(0, len(old)-leastKept)]
+	for i, path := range old {
+		if info, err := os.Stat(path); err == nil {
+			gained += info.Size()
 		}
-		// Nothing is given up unless that is enough.
-		spare := free
-		for _, path := range old[:max(0, len(old)-leastKept)] {
-			if info, err := os.Stat(path); err == nil {
-				spare += info.Size()
-			}
-		}
-		if spare < s.Needed() || len(old) <= leastKept {
-			return problem.New(problem.NoSpace, "%s has %s free, and a backup needs %s", s.Dir, humanize.IBytes(uint64(free)), humanize.IBytes(uint64(s.Needed()))).
-				Hint("free some space there, or set backup.dir to another disk")
-		}
-		s.Log.Warn("removing a backup early, for lack of disk space", "file", old[0])
-		if err := os.Remove(old[0]); err != nil {
-			return err
+		if free+gained >= wanted {
+			old = old[:i+1]
+			break
 		}
 	}
+	if free+gained < needed {
+		return problem.New(problem.NoSpace, "%s has %s free, and a backup needs %s", s.Dir, humanize.IBytes(uint64(free)), humanize.IBytes(uint64(needed))).
+			Hint("free some space there, or set backup.dir to another disk")
+	}
+	for _, path := range old {
+		s.Log.Warn("removing a backup early, for lack of disk space", "file", path)
+		err = errors.Join(err, os.Remove(path))
+	}
+	return err
 }

@@ -75,7 +75,8 @@ type Store struct {
 // New returns the blobs in kv.
 func New(kv *store.Store) (*Store, error) {
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(maxChunk),
-		zstd.WithEncoderCRC(false), zstd.WithLowerEncoderMem(true))
+		zstd.WithEncoderCRC(false), zstd.WithLowerEncoderMem(true),
+		zstd.WithAllLitEntropyCompression(true)) // saves a quarter of an encrypted state, which is base64 without repeats
 	if err != nil {
 		return nil, err
 	}

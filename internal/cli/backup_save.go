@@ -59,7 +59,7 @@ whole. It is sealed, and of no use without the key file.`,
 				return err
 			}
 			s := summaryOf(header)
-			return report(cmd, s, "Saved %s to %s. It opens only with key %s, which it does not hold.", size(bar.done), path, s.Key)
+			return report(cmd, s, "Saved %s to %s. It opens only with key %s, which it does not hold; `tfstate backup verify` reads all of it back.", size(bar.done), path, s.Key)
 		}),
 	})
 }

@@ -12,7 +12,8 @@ import (
 )
 
 func newClusterRecover() *cobra.Command {
-	return addJSONFlag(withSettings(&cobra.Command{
+	var force bool
+	cmd := &cobra.Command{
 		Use:   "recover",
 		Short: "Carry on with one member when most are gone for good",
 		Long: `Make this member a cluster of one, when a majority is gone for good. Stop it first,
@@ -26,7 +27,7 @@ Then start it as usual, and the others empty. One that comes back with its old d
 			if err != nil {
 				return err
 			}
-			out, err := appliance.Recover(cmd.Context(), cfg, func(lost []string) error {
+			out, err := appliance.Recover(cmd.Context(), cfg, force, func(lost []string) error {
 				return confirm(cmd, "Give up the other members (%s) for good, and any writes that only they hold?", cmp.Or(strings.Join(lost, ", "), "none"))
 			}, cmd.ErrOrStderr())
 			if err != nil {
@@ -40,7 +41,9 @@ Then start it as usual, and the others empty. One that comes back with its old d
 			say(cmd, "Next, start this member as usual; it serves alone. Then start the others with empty data directories.")
 			return nil
 		},
-	}))
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "recover a member that has stood down, whose data is known to be old or damaged")
+	return addJSONFlag(withSettings(cmd))
 }
 
 func contents(found api.Inventory) string {

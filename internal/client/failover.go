@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -129,6 +130,10 @@ func unreachable(server string, err error) error {
 	}
 	if opErr, ok := errors.AsType[*net.OpError](err); ok {
 		err = opErr.Err
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return problem.New(problem.Unavailable, "%s broke off its answer", server).
+			Hint("its log says why; it does that on meeting damaged data, which `tfstate cluster check` finds")
 	}
 	hint := "check that `tfstate serve` is running there"
 	if _, ok := errors.AsType[x509.HostnameError](err); ok {

@@ -31,6 +31,7 @@ const (
 	hashPath       = "/tfstate/hash"
 	verifyPath     = "/tfstate/verify"
 	defragmentPath = "/tfstate/defragment"
+	verdictPath    = "/tfstate/verdict"
 
 	maxCallSize = 8 << 20
 	// longCallTimeout bounds work that goes through a whole database.
@@ -48,6 +49,7 @@ func (m *Member) peerRoutes() http.Handler {
 	mux.Handle("POST "+hashPath, answer(m.hash))
 	mux.Handle("POST "+verifyPath, answer(m.verify))
 	mux.Handle("POST "+defragmentPath, answer(m.defragment))
+	mux.Handle("POST "+verdictPath, answer(m.takeVerdict))
 	mux.Handle("POST "+yieldPath, answer(func(context.Context, nothing) (nothing, error) {
 		m.HandOver()
 		return nothing{}, nil

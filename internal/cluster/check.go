@@ -7,24 +7,23 @@ import (
 	"tfstate/internal/api"
 )
 
-// Check has every member read its own copy of everything, all at the same time.
+// Check has every member read its own copy of everything.
 func (m *Member) Check(ctx context.Context) ([]api.MemberCheck, error) {
 	n, err := m.inQuorum(ctx)
 	if err != nil {
 		return nil, err
 	}
-	rows := m.survey(ctx, n, helloRequest{})
+	return m.checkAll(ctx, m.survey(ctx, n, helloRequest{})), nil
+}
+
+func (m *Member) checkAll(ctx context.Context, rows []surveyed) []api.MemberCheck {
 	checks := make([]api.MemberCheck, len(rows))
 	var wg sync.WaitGroup
 	for i, row := range rows {
 		wg.Go(func() {
 			check, err := api.MemberCheck{Name: row.name}, row.err
-			if row.Boot == m.boot {
-				check.Inventory, err = m.verify(ctx, nothing{})
-			} else if err == nil {
-				ctx, cancel := context.WithTimeout(ctx, longCallTimeout)
-				defer cancel()
-				check.Inventory, err = call[api.Inventory](ctx, m.peers, row.peerAddress, verifyPath, nothing{})
+			if err == nil {
+				check.Inventory, err = ask(ctx, m, row, verifyPath, m.verify, nothing{})
 			}
 			if err != nil {
 				check.Problem, check.Inventory = err.Error(), api.Inventory{Damage: []api.Damage{}}
@@ -33,7 +32,17 @@ func (m *Member) Check(ctx context.Context) ([]api.MemberCheck, error) {
 		})
 	}
 	wg.Wait()
-	return checks, nil
+	return checks
+}
+
+// ask makes a call that may take long, or handles it here if the member is this one.
+func ask[In, Out any](ctx context.Context, m *Member, row surveyed, path string, handle func(context.Context, In) (Out, error), in In) (Out, error) {
+	ctx, cancel := context.WithTimeout(ctx, longCallTimeout)
+	defer cancel()
+	if row.Boot == m.boot {
+		return handle(ctx, in)
+	}
+	return call[Out](ctx, m.peers, row.peerAddress, path, in)
 }
 
 func (m *Member) verify(ctx context.Context, _ nothing) (api.Inventory, error) {

@@ -25,6 +25,10 @@ type helloRequest struct {
 
 // Report is what the rest of the process adds to a member's hello.
 type Report struct {
+	// KeyProblem is why the key file cannot be used, if the member now has the key only in memory.
+	KeyProblem string `json:"key_problem,omitempty"`
+	// Damaged is what its last backup or check could not read.
+	Damaged        int64         `json:"damaged,omitempty"`
 	SealedWith     string        `json:"sealed_with,omitempty"`
 	LastBackup     time.Time     `json:"last_backup,omitzero"`
 	BackupInterval time.Duration `json:"backup_interval,omitempty"`
@@ -53,12 +57,16 @@ type hello struct {
 	Applied      uint64 `json:"applied,omitempty"`
 	Acknowledged uint64 `json:"acknowledged,omitempty"`
 
+	Quota         int64 `json:"quota"`
 	Size          int64 `json:"size,omitempty"`
 	SizeInUse     int64 `json:"size_in_use,omitempty"`
 	DiskFree      int64 `json:"disk_free"`
 	ShortOfDisk   bool  `json:"short_of_disk,omitempty"`
 	Pinned        int64 `json:"pinned,omitempty"`
 	Defragmenting bool  `json:"defragmenting,omitempty"`
+
+	PinnedFor time.Duration `json:"pinned_for,omitempty"`
+	Verdict   verdict       `json:"verdict,omitempty"`
 
 	// InQuorum and Problem answer a probe.
 	InQuorum bool   `json:"in_quorum,omitempty"`
@@ -71,8 +79,10 @@ func (m *Member) hello(ctx context.Context, req helloRequest) (hello, error) {
 	rec := m.recorded()
 	h := hello{
 		Name: m.cfg.Name, Boot: m.boot, Version: m.cfg.Version, List: m.list(), Store: rec.Store, Epoch: rec.Epoch,
-		Generations: &api.Keys{}, Authorities: &api.Keys{}, DiskFree: m.DiskFree(), Pinned: m.pinned(), Defragmenting: m.defragmenting.Load(),
+		Generations: &api.Keys{}, Authorities: &api.Keys{}, DiskFree: m.DiskFree(), Verdict: m.currentVerdict(),
+		Quota: m.cfg.Quota, Defragmenting: m.defragmenting.Load(),
 	}
+	h.Pinned, h.PinnedFor = m.pinned()
 	h.ShortOfDisk = h.DiskFree >= 0 && h.DiskFree < m.cfg.MinFreeDisk
 	h.Generations.Held, h.Generations.Active = m.cfg.Ring().IDs(keyring.Generation)
 	h.Authorities.Held, h.Authorities.Active = m.cfg.Ring().IDs(keyring.ClientAuthority)

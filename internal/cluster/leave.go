@@ -26,7 +26,7 @@ func (m *Member) HandOver() {
 		if id := uint64(member.ID); id != n.id() && !member.IsLearner && asked < cap(answers) {
 			asked++
 			go func() {
-				if g := m.greet(ctx, helloRequest{Probe: true}, addressOf(member))[0]; g.MemberID != id || !g.InQuorum {
+				if g := m.greet(ctx, helloRequest{Probe: true}, addressOf(member))[0]; g.MemberID != id || !g.InQuorum || g.Verdict != trusted {
 					id = 0
 				}
 				answers <- id

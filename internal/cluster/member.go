@@ -88,7 +88,8 @@ type Member struct {
 	phase    phase
 	node     *node
 	surveyed []surveyed
-	pins     map[*int]int64
+	pins     []*pin
+	verdict  verdict
 	// waiting is why an empty member has not joined yet, or why one has stood down.
 	waiting error
 	forming bool
@@ -103,7 +104,7 @@ type Member struct {
 func newMember(cfg Config) *Member {
 	return &Member{
 		cfg: cfg, log: cfg.Log, boot: rand.Text(), phase: phaseEmpty, foundings: make(chan chan error),
-		notes: map[string]string{}, pins: map[*int]int64{},
+		notes:  map[string]string{},
 		voting: make(chan struct{}), serving: make(chan struct{}), stoodDown: make(chan struct{}), done: make(chan struct{}),
 	}
 }
@@ -276,62 +277,6 @@ func (m *Member) Leading() bool {
 func (m *Member) HasLeader() bool {
 	_, n := m.current()
 	return n != nil && n.server.Lead() != 0
-}
-
-// Standstill returns why this member will not serve without someone's help, or nil if it is only a matter of time.
-func (m *Member) Standstill() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.phase == phaseOut || m.phase == phaseEmpty {
-		return m.waiting
-	}
-	if m.node != nil {
-		return m.suspect(m.node)
-	}
-	return nil
-}
-
-// Ready fails unless this member can serve a write now. Lack of space gives an error of kind NoSpace: reads still work.
-func (m *Member) Ready(ctx context.Context) error {
-	n, err := m.inQuorum(ctx)
-	if err != nil {
-		return err
-	}
-	return m.fitToWrite(n)
-}
-
-func (m *Member) fitToWrite(n *node) error {
-	switch {
-	case !closed(m.serving):
-		return problem.New(problem.Unavailable, "member %s is starting", m.cfg.Name)
-	case n.full():
-		return problem.New(problem.NoSpace, "the database is full, and takes no writes").Hint("see `tfstate cluster status`")
-	}
-	return m.room()
-}
-
-// inQuorum returns the node if it votes and a majority answers it now.
-func (m *Member) inQuorum(ctx context.Context) (*node, error) {
-	if err := m.Standstill(); err != nil {
-		return nil, err
-	}
-	p, n := m.current()
-	if p == phaseStarting {
-		return nil, problem.New(problem.Unavailable, "member %s is starting", m.cfg.Name)
-	}
-	if m.defragmenting.Load() {
-		return nil, problem.New(problem.Unavailable, "member %s is defragmenting its database", m.cfg.Name)
-	}
-	if p != phaseVoter {
-		return nil, problem.New(problem.Unavailable, "member %s is joining the cluster and has not caught up", m.cfg.Name)
-	}
-	ctx, cancel := context.WithTimeout(ctx, m.cfg.ElectionTimeout)
-	defer cancel()
-	if n.server.Lead() == 0 || n.sync(ctx) != nil {
-		return nil, problem.New(problem.Unavailable, "member %s cannot reach a majority of the cluster", m.cfg.Name).
-			Hint("`tfstate cluster status` shows which members are missing")
-	}
-	return n, nil
 }
 
 // Stop hands over leadership, stops the member and returns what made it fail, if anything did.

@@ -17,7 +17,9 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/etcdhttp"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.etcd.io/etcd/server/v3/features"
+	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
 
 	"tfstate/internal/config"
 )
@@ -35,6 +37,7 @@ const lonePeerAddress = "127.0.0.1:9"
 type node struct {
 	etcd   *embed.Etcd
 	server *etcdserver.EtcdServer
+	guard  *guard
 	client *clientv3.Client
 	// routes is etcd's own peer protocol, which the peer port serves.
 	routes http.Handler
@@ -52,8 +55,6 @@ func (m *Member) peerAddress() string {
 type nodeOptions struct {
 	// others is what a joiner was told of the rest of the cluster.
 	others []string
-	// compareHashes fails the start if another member's data differs.
-	compareHashes bool
 	// dropOthers makes this member the only one.
 	dropOthers bool
 }
@@ -82,7 +83,7 @@ func (m *Member) startNode(opts nodeOptions) (n *node, err error) {
 	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "0" // Compact does it, and waits for backups
 	cfg.ForceNewCluster = opts.dropOthers
 	cfg.CompactHashCheckTime = cmp.Or(m.cfg.CompareEvery, time.Minute)
-	gates := map[string]bool{string(features.InitialCorruptCheck): opts.compareHashes, string(features.CompactHashCheck): true}
+	gates := map[string]bool{string(features.CompactHashCheck): true} // compareAtStart runs the other check
 	if err := cfg.ServerFeatureGate.(featuregate.MutableFeatureGate).SetFromMap(gates); err != nil {
 		return nil, err
 	}
@@ -103,7 +104,9 @@ func (m *Member) startNode(opts nodeOptions) (n *node, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("start etcd: %w", err)
 	}
-	return &node{etcd: etcd, server: etcd.Server, client: v3client.New(etcd.Server), routes: etcdhttp.NewPeerHandler(logger, etcd.Server)}, nil
+	n = &node{etcd: etcd, server: etcd.Server, guard: newGuard(etcd.Server), client: v3client.New(etcd.Server), routes: etcdhttp.NewPeerHandler(logger, etcd.Server)}
+	n.client.KV = clientv3.NewKVFromKVClient(guardedKV{adapter.KvServerToKvClient(v3rpc.NewQuotaKVServer(n.server)), n.guard}, n.client)
+	return n, nil
 }
 
 func (n *node) close() {

@@ -42,7 +42,7 @@ func RequireEmpty(dir datadir.Dir) error {
 // Recover makes the stopped member in a locked data directory a cluster of one.
 // It works on a copy, and returns where the data as it was has been kept. It calls
 // confirm, with the names of the members that are given up, before it changes anything.
-func Recover(ctx context.Context, cfg Config, confirm func(lost []string) error, fill Fill) (kept string, err error) {
+func Recover(ctx context.Context, cfg Config, force bool, confirm func(lost []string) error, fill Fill) (kept string, err error) {
 	m := newMember(cfg)
 	if m.record, err = readRecord(cfg.Dir, cfg.Ring()); err != nil {
 		return "", err
@@ -50,6 +50,10 @@ func Recover(ctx context.Context, cfg Config, confirm func(lost []string) error,
 	if !HasData(cfg.Dir) || m.record.Joining && !m.record.CaughtUp {
 		return "", problem.New(problem.Invalid, "data directory %s holds no member's data", cfg.Dir).
 			Hint("recover the member that has it; if none has, use `tfstate backup restore`")
+	}
+	if out := m.record.Out; out != "" && !force {
+		return "", problem.New(problem.Conflict, "%w", m.explain(out)).
+			Hint("recovering it would make every other member stand down for its data; if that is what you want, add --force")
 	}
 	log, err := m.readLog(cfg.Dir, false)
 	if err != nil {
@@ -143,7 +147,8 @@ func rebuild(ctx context.Context, cfg Config, prepare func(staging datadir.Dir) 
 	if err != nil {
 		return kept, err
 	}
-	return kept, newMember(cfg).amend(func(r *record) { *r = record{Voted: true, Store: id.ID, Epoch: id.Epoch} })
+	err = newMember(cfg).amend(func(r *record) { *r = record{Voted: true, Store: id.ID, Epoch: id.Epoch} })
+	return kept, errors.Join(err, cfg.Dir.GiveToOwner())
 }
 
 func (m *Member) runAlone(ctx context.Context, dropOthers bool, fill Fill) (store.Identity, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -16,27 +17,54 @@ import (
 )
 
 // Compact drops what was deleted or replaced before rev, which frees its pages for reuse.
-// It reports false if it stopped short, because a backup or a check is still reading there.
-func (m *Member) Compact(ctx context.Context, rev int64) (whole bool, err error) {
+// It waits for a backup or a check that is still reading there, unless that has been going for
+// longer than patience. It reports false if the figure for the space in use does not show the whole effect.
+func (m *Member) Compact(ctx context.Context, rev int64, patience time.Duration) (whole bool, err error) {
 	n, err := m.inQuorum(ctx)
 	if err != nil {
 		return false, err
 	}
 	whole = true
 	for _, row := range m.survey(ctx, n, helloRequest{}) {
-		if row.Pinned > 0 && row.Pinned < rev && !n.full() {
+		switch {
+		case row.Pinned == 0 || row.Pinned >= rev:
+		case row.PinnedFor < patience:
 			rev, whole = row.Pinned, false
+		default:
+			m.note("pin", slog.LevelWarn, "compacting past a backup or a check on member "+row.name+", which may now fail", "if that repeats, see whether its backup.dir hangs")
 		}
 	}
-	if rev > n.server.KV().FirstRev() {
-		ctx, cancel := context.WithTimeout(ctx, longCallTimeout)
-		defer cancel()
-		if _, err := n.server.Compact(ctx, &etcdserverpb.CompactionRequest{Revision: rev, Physical: true}); err != nil && !errors.Is(err, mvcc.ErrCompacted) {
-			return false, fmt.Errorf("compact: %w", err)
+	ctx, cancel := context.WithTimeout(ctx, longCallTimeout)
+	defer cancel()
+	err = n.guard.use(ctx, func(ctx context.Context) (err error) {
+		if rev > max(n.server.KV().FirstRev(), 0) {
+			_, err = n.server.Compact(ctx, &etcdserverpb.CompactionRequest{Revision: rev})
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, mvcc.ErrCompacted) {
+		return false, fmt.Errorf("compact: %w", err)
+	}
+	// etcd's own wait for the end of a compaction cannot be cancelled.
+	for !n.compacted(rev) {
+		if !pause(ctx, 20*time.Millisecond) {
+			return false, fmt.Errorf("compact: %w", context.Cause(ctx))
 		}
 	}
-	m.settle(n)
-	return whole, nil
+	return m.settle(n) && whole, nil
+}
+
+// compacted reports whether this member's database has been compacted up to rev, or is closed.
+func (n *node) compacted(rev int64) bool {
+	finished := rev
+	_ = n.guard.use(context.Background(), func(context.Context) error {
+		tx := n.server.Backend().ReadTx()
+		tx.RLock()
+		defer tx.RUnlock()
+		finished, _ = mvcc.UnsafeReadFinishedCompact(tx)
+		return nil
+	})
+	return finished >= rev
 }
 
 // worthShrinking reports whether a database file should be defragmented. Free pages are
@@ -124,25 +152,12 @@ func (m *Member) defragment(context.Context, nothing) (nothing, error) {
 		return nothing{}, problem.New(problem.Unavailable, "it is busy")
 	}
 	began := time.Now()
-	err := n.server.Defragment() // the in-process client's Defragment panics
+	// The in-process client's Defragment panics.
+	err := n.guard.use(context.Background(), func(context.Context) error { return n.server.Defragment() })
 	m.defragmenting.Store(false)
 	if err == nil {
 		after, _ := m.sizes(n)
 		m.log.Info("defragmented the database", "before", bytesOf(before), "after", bytesOf(after), "took", time.Since(began).Round(time.Millisecond))
 	}
 	return nothing{}, err
-}
-
-// releaseCorrupt is the leader's. etcd stops all writes when it finds a member
-// corrupt; they can go on as soon as that member no longer runs.
-func (m *Member) releaseCorrupt(ctx context.Context, n *node, rows []surveyed) {
-	accused := slices.DeleteFunc(n.alarms(etcdserverpb.AlarmType_CORRUPT), func(id uint64) bool { return id == 0 })
-	if len(accused) == 0 || !n.leading() || slices.ContainsFunc(rows, func(r surveyed) bool { return slices.Contains(accused, r.MemberID) }) {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, m.callTimeout())
-	defer cancel()
-	if n.disarm(ctx, etcdserverpb.AlarmType_CORRUPT) == nil {
-		m.log.Warn("a member whose data differed from the others' has stopped serving, so writes go on")
-	}
 }

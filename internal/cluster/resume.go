@@ -53,17 +53,6 @@ func (m *Member) resume(ctx context.Context) (*node, error) {
 			return nil, err
 		}
 	}
-
-	// etcd's check at the start waits for silent members, and fails if any one differs. So it
-	// runs only when two others can be asked, and counts only if those agree with each other.
-	others := slices.DeleteFunc(greetings, func(g greeting) bool { return g.ClusterID != log.clusterID || !g.InQuorum })
-	n, err := m.startNode(nodeOptions{compareHashes: len(others) >= 2 && len(others) == len(members)-1})
-	if err == nil || !strings.Contains(err.Error(), "data inconsistency") {
-		return n, err
-	}
-	if m.othersAgree(ctx, others) {
-		return nil, corrupt
-	}
 	return m.startNode(nodeOptions{})
 }
 
@@ -77,42 +66,6 @@ func (m *Member) relist(members []*membership.Member) (changed []*membership.Mem
 		}
 	}
 	return changed
-}
-
-// othersAgree reports whether the members that gave these greetings all hold the same data.
-func (m *Member) othersAgree(ctx context.Context, others []greeting) bool {
-	ctx, cancel := context.WithTimeout(ctx, longCallTimeout)
-	defer cancel()
-	var req hashRequest
-	var first hashResponse
-	for i, g := range others {
-		hash, err := call[hashResponse](ctx, m.peers, g.address, hashPath, req)
-		if err != nil || i > 0 && hash != first {
-			return false
-		}
-		first, req.Revision = hash, hash.Revision
-	}
-	return true
-}
-
-type hashRequest struct {
-	// Revision is 0 for the newest.
-	Revision int64 `json:"revision"`
-}
-
-type hashResponse struct {
-	Hash      uint32 `json:"hash"`
-	Revision  int64  `json:"revision"`
-	Compacted int64  `json:"compacted"`
-}
-
-func (m *Member) hash(ctx context.Context, req hashRequest) (hashResponse, error) {
-	n, err := m.inQuorum(ctx)
-	if err != nil {
-		return hashResponse{}, err
-	}
-	hash, _, err := n.server.KV().HashStorage().HashByRev(req.Revision)
-	return hashResponse{hash.Hash, hash.Revision, hash.CompactRevision}, err
 }
 
 func namesOf(members []*membership.Member) (names []string) {

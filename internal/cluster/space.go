@@ -3,8 +3,9 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -65,19 +66,20 @@ func (m *Member) Headroom() error {
 	}
 	// One member's disk may fill up, as long as a majority can carry on.
 	var short []string
-	total := 1
 	if free := m.DiskFree(); free >= 0 && free < m.cfg.MinFreeDisk {
 		short = append(short, m.cfg.Name)
 	}
 	for _, row := range m.lastSurvey() {
-		if row.votes() && row.name != m.cfg.Name {
-			if total++; row.err == nil && row.ShortOfDisk {
-				short = append(short, row.name)
-			}
+		if row.votes() && row.name != m.cfg.Name && row.err == nil && row.ShortOfDisk {
+			short = append(short, row.name)
 		}
 	}
+	total := 1
+	if _, n := m.current(); n != nil && len(short) > 0 {
+		total = voters(n.members())
+	}
 	if total-len(short) < majority(total) {
-		return problem.New(problem.NoSpace, "the disk is nearly full on %v, so new applies must wait", short).
+		return problem.New(problem.NoSpace, "the disk is nearly full on %s, so new applies must wait", strings.Join(short, " and ")).
 			Hint("free at least %s there", bytesOf(m.cfg.MinFreeDisk))
 	}
 	return nil
@@ -85,40 +87,57 @@ func (m *Member) Headroom() error {
 
 // pin keeps the revisions from now on, until release is called. The leader learns of it by asking.
 func (m *Member) pin() (release func()) {
-	rev, id := m.Revision(), new(int)
+	p := &pin{max(m.Revision(), 1), time.Now()}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.pins[id] = max(rev, 1)
+	m.pins = append(m.pins, p)
 	return func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		delete(m.pins, id)
+		m.pins = slices.DeleteFunc(m.pins, func(other *pin) bool { return other == p })
 	}
 }
 
-// pinned returns the oldest revision that must be kept, or 0.
-func (m *Member) pinned() int64 {
+type pin struct {
+	rev   int64
+	since time.Time
+}
+
+// pinned returns the revision of the oldest pin, or 0, and its age.
+func (m *Member) pinned() (int64, time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(m.pins) == 0 {
-		return 0
+		return 0, 0
 	}
-	return slices.Min(slices.Collect(maps.Values(m.pins)))
+	return m.pins[0].rev, time.Since(m.pins[0].since)
 }
 
 // Revision returns the newest revision that this member has applied.
-func (m *Member) Revision() int64 {
+func (m *Member) Revision() (rev int64) {
 	if _, n := m.current(); n != nil {
-		return n.server.KV().Rev()
+		_ = n.guard.use(context.Background(), func(context.Context) error {
+			rev = n.server.KV().Rev()
+			return nil
+		})
 	}
-	return 0
+	return rev
 }
 
-// settle makes the figure for the space in use current. bbolt counts a page as free two commits after it was.
-func (m *Member) settle(n *node) {
-	for i := 0; i < 3 && !m.defragmenting.Load(); i++ {
-		n.server.Backend().ForceCommit()
-	}
+// settle makes the figure for the space in use current: bbolt counts a page as free two commits after it
+// was. It reports false if a long read keeps freed pages in use, as sending the database to a member does.
+func (m *Member) settle(n *node) (settled bool) {
+	_ = n.guard.use(context.Background(), func(context.Context) error {
+		for i, alone := 0, 0; i < 8 && !settled && !m.defragmenting.Load(); i++ {
+			db := n.server.Backend()
+			if db.ForceCommit(); db.OpenReadTxN() <= 1 {
+				alone++
+			}
+			settled = alone == 3
+		}
+		return nil
+	})
+	return settled
 }
 
 // disarm clears the alarms of one kind. An alarm must be named in full, or etcd clears all kinds.

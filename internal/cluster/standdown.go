@@ -103,15 +103,3 @@ func (n *node) alarms(kind etcdserverpb.AlarmType) (members []uint64) {
 	}
 	return members
 }
-
-// suspect fails while etcd holds this member's data to be corrupt, or cannot tell whose is.
-func (m *Member) suspect(n *node) error {
-	switch accused := n.alarms(etcdserverpb.AlarmType_CORRUPT); {
-	case slices.Contains(accused, n.id()):
-		return m.explain(corrupt)
-	case len(accused) == 1 && accused[0] == 0:
-		return problem.New(problem.Unavailable, "the members' data differs, and there is no majority to say whose is right").
-			Hint("start the missing members; failing that, see \"Damaged data\" in docs/recovery.md")
-	}
-	return nil
-}

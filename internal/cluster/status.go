@@ -207,6 +207,15 @@ func (m *Member) warnings(rows []surveyed) []string {
 		if row.ShortOfDisk {
 			warnings = append(warnings, fmt.Sprintf("member %s has only %s of disk free", row.name, bytesOf(row.DiskFree)))
 		}
+		if row.err == nil && row.Quota != m.cfg.Quota {
+			warnings = append(warnings, fmt.Sprintf("member %s has a quota of %s, and this one of %s; the lowest counts", row.name, bytesOf(row.Quota), bytesOf(m.cfg.Quota)))
+		}
+		if row.Damaged > 0 {
+			warnings = append(warnings, fmt.Sprintf("member %s has found damaged data; run `tfstate cluster check`", row.name))
+		}
+		if row.KeyProblem != "" {
+			warnings = append(warnings, fmt.Sprintf("do not stop member %s, which could not start again: %s", row.name, row.KeyProblem))
+		}
 		if row.BackupProblem != "" {
 			warnings = append(warnings, fmt.Sprintf("the last backup of member %s failed: %s", row.name, row.BackupProblem))
 		}

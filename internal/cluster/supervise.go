@@ -2,17 +2,11 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
-
-	"tfstate/internal/problem"
 )
 
 // callTimeout bounds a call to another member, or one change of membership.
@@ -32,6 +26,7 @@ func (m *Member) supervise(ctx context.Context, n *node) error {
 		}
 	})
 
+	resumed := m.recorded().Voted
 	if m.recorded().Joining {
 		m.enter(phaseLearner, n)
 		if err := m.earnVote(ctx, n); err != nil {
@@ -49,9 +44,13 @@ func (m *Member) supervise(ctx context.Context, n *node) error {
 	if m.peers != nil {
 		watchers.Go(func() { m.reportLeaders(ctx, n) })
 		watchers.Go(func() { cancel(m.watchPeers(ctx, n)) })
+		watchers.Go(func() { m.watchIntegrity(ctx, n) })
 	}
 	select {
 	case <-n.server.ReadyNotify():
+		if resumed && m.peers != nil {
+			m.compareAtStart(ctx, n)
+		}
 		close(m.serving)
 	case <-ctx.Done():
 	}
@@ -113,112 +112,4 @@ func (m *Member) publishAddress(ctx context.Context, n *node) {
 		return
 	}
 	m.log.Info("told the cluster this member's new address", "address", m.peerAddress())
-}
-
-func (m *Member) reportLeaders(ctx context.Context, n *node) {
-	for silent := 0; pause(ctx, m.cfg.ElectionTimeout/4); {
-		if leader := n.server.Cluster().Member(n.server.Leader()); leader != nil {
-			silent = 0
-			m.note("leader", slog.LevelInfo, "the leader is "+leader.Name, "")
-		} else if silent++; silent > 12 {
-			m.note("leader", slog.LevelWarn, "there is no leader, so this member serves no states", "start the other members; `tfstate cluster status` shows which are missing")
-		}
-	}
-}
-
-// watchPeers logs in plain words what is wrong with other members, and does the leader's
-// chores of membership. It returns when ctx ends, or with the reason for this member to stand down.
-func (m *Member) watchPeers(ctx context.Context, n *node) error {
-	progress, missed := map[types.ID]learnerProgress{}, map[string]time.Time{}
-	for {
-		m.publishAddress(ctx, n)
-		asked := time.Now()
-		rows := m.survey(ctx, n, helloRequest{})
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		m.mu.Lock()
-		m.surveyed = rows
-		m.mu.Unlock()
-		if err := m.judgeSelf(ctx, n, rows); err != nil {
-			return err
-		}
-		m.releaseCorrupt(ctx, n, rows)
-		for _, row := range rows {
-			if row.heard.err != nil {
-				missed[row.name] = asked
-			} else {
-				m.peers.streams.reset(row.name, missed[row.name])
-			}
-			if row.err != nil {
-				m.note("member "+row.name, slog.LevelWarn, fmt.Sprintf("member %s: %v", row.name, row.err), problem.HintOf(row.err))
-			} else if row.ShortOfDisk {
-				m.note("member "+row.name, slog.LevelWarn, "member "+row.name+" is short of disk space", "free some; it stops when its disk is full")
-			} else if row.name != m.cfg.Name {
-				m.note("member "+row.name, slog.LevelInfo, "member "+row.name+" answers", "")
-			}
-		}
-		m.stillForming() // notices the end of the forming, which a later loss of a member must not undo
-		progress = m.evictStalled(ctx, n, rows, progress)
-		if !pause(ctx, m.cfg.ElectionTimeout) {
-			return context.Cause(ctx)
-		}
-	}
-}
-
-func (m *Member) lastSurvey() []surveyed {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.surveyed
-}
-
-// judgeSelf returns the reason for a running member to stand down, if there is one.
-func (m *Member) judgeSelf(ctx context.Context, n *node, rows []surveyed) error {
-	if slices.Contains(n.alarms(etcdserverpb.AlarmType_CORRUPT), n.id()) {
-		m.HandOver()
-		return corrupt
-	}
-	var greetings []greeting
-	for _, row := range rows {
-		greetings = append(greetings, row.heard)
-	}
-	// The list may name a member at another address than the membership does, as after a restore on new machines.
-	for _, listed := range peerAddresses(m.cfg.Members) {
-		if !slices.ContainsFunc(rows, func(r surveyed) bool { return r.peerAddress == listed }) {
-			greetings = append(greetings, m.greet(ctx, helloRequest{}, listed)...)
-		}
-	}
-	return m.judgePeers(greetings, uint64(n.server.Cluster().ID()), n.id(), voters(n.members()) == 1)
-}
-
-// learnerProgress is when a learner last answered, and last applied anything.
-type learnerProgress struct {
-	answered, advanced time.Time
-	applied            uint64
-}
-
-// A learner that answers may be receiving a large database, which shows no progress until it is whole.
-const transferAllowance = 15
-
-func (m *Member) evictStalled(ctx context.Context, n *node, rows []surveyed, before map[types.ID]learnerProgress) map[types.ID]learnerProgress {
-	now, after := time.Now(), map[types.ID]learnerProgress{}
-	for _, row := range rows {
-		if !n.leading() || row.member == nil || row.votes() {
-			continue
-		}
-		p, seen := before[row.member.ID]
-		if !seen || row.err == nil {
-			p.answered = now
-		}
-		if !seen || row.Applied > p.applied {
-			p.advanced, p.applied = now, row.Applied
-		}
-		after[row.member.ID] = p
-		if now.Sub(p.answered) > m.cfg.JoinTimeout || now.Sub(p.advanced) > transferAllowance*m.cfg.JoinTimeout {
-			if _, err := m.removeID(ctx, removeRequest{ID: uint64(row.member.ID)}); err == nil {
-				m.log.Warn("evicted a learner that had stalled; it joins afresh when it is back", "member", row.name)
-			}
-		}
-	}
-	return after
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -78,6 +79,25 @@ func (d Dir) Lock() (unlock func(), err error) {
 			Hint("stop that one, or give this one its own --data-dir")
 	}
 	return func() { _ = lock.Unlock() }, nil
+}
+
+// GiveToOwner hands what root has made in the directory to the user who owns it, so that the service can open it.
+func (d Dir) GiveToOwner() error {
+	var dir syscall.Stat_t
+	if err := syscall.Stat(string(d), &dir); err != nil || os.Geteuid() != 0 || dir.Uid == 0 {
+		return err
+	}
+	root, err := os.OpenRoot(string(d)) // that user must not be able to point this at other files
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	for _, path := range []string{d.Etcd(), d.MemberFile(), d.join("lock")} {
+		err = errors.Join(err, fs.WalkDir(root.FS(), filepath.Base(path), func(name string, _ fs.DirEntry, err error) error {
+			return errors.Join(err, root.Lchown(name, int(dir.Uid), int(dir.Gid)))
+		}))
+	}
+	return err
 }
 
 // InUse reports whether a process has claimed the directory. It creates nothing.

@@ -14,3 +14,9 @@ func Free(path string) (int64, error) {
 	}
 	return int64(fs.Bavail * uint64(fs.Bsize)), nil
 }
+
+// SameDisk reports whether both paths exist, and on one file system.
+func SameDisk(a, b string) bool {
+	var first, second unix.Stat_t
+	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
+}

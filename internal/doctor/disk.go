@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -122,13 +121,8 @@ func (e *exam) backups(check string) string {
 			e.add(check, Fail, "see its log, and whether backup.dir hangs", "the newest backup of member %s is from %s", m.Name, humanize.Time(m.LastBackup))
 		}
 	}
-	if len(e.status.Members) == 1 && sameDisk(e.endpoint.BackupDir, string(e.cfg.DataDir)) {
+	if len(e.status.Members) == 1 && datadir.SameDisk(e.endpoint.BackupDir, string(e.cfg.DataDir)) {
 		e.add(check, Warn, "set backup.dir to another disk, such as an NFS mount", "the backups are on the same disk as the only member's data")
 	}
 	return "the newest was made " + humanize.Time(newest)
-}
-
-func sameDisk(a, b string) bool {
-	var first, second syscall.Stat_t
-	return syscall.Stat(a, &first) == nil && syscall.Stat(b, &second) == nil && first.Dev == second.Dev
 }

@@ -111,7 +111,9 @@ func (e *exam) configuration(check string) string {
 	if err == nil {
 		err = cluster.CheckKey(c.DataDir, ring)
 	}
-	if err != nil && (c.KeyFile != "" || len(c.Members) > 0 || cluster.HasData(c.DataDir)) {
+	if err != nil && e.running {
+		e.add(check, Fail, "put the right key file back, and do not stop the member before", "%v", err)
+	} else if err != nil && (c.KeyFile != "" || len(c.Members) > 0 || cluster.HasData(c.DataDir)) {
 		e.failure(check, err, "give the cluster's key file as --key-file")
 	}
 	if _, err := os.Stat(c.DataDir.KeyFile()); err == nil {

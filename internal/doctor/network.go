@@ -53,14 +53,20 @@ func (e *exam) members(check string) string {
 				e.reach(check, m.Name, m.PeerAddress())
 			}
 		}
-		return fmt.Sprintf("all %d other members take connections", max(0, len(e.cfg.Members)-1))
+		if len(e.cfg.Members) < 2 {
+			e.add(check, Skip, "if this machine is part of a cluster, give the flags or --config of its serve", "no other members are listed")
+		}
+		return "all other members take connections"
 	}
 	for _, m := range e.status.Members {
 		if !m.Healthy {
-			e.add(check, Fail, e.status.Hint, "member %s: %s", m.Name, m.Problem)
+			e.add(check, Fail, "run `tfstate doctor` on that machine, and see `tfstate cluster status`", "member %s: %s", m.Name, m.Problem)
 		} else if m.Name != e.status.AnsweredBy {
 			e.reach(check, m.Name, m.Address) // the port for clients, which members do not use
 		}
+	}
+	for _, warning := range e.status.Warnings {
+		e.add(check, Warn, "docs/recovery.md has more", "%s", warning)
 	}
 	return e.status.Summary
 }

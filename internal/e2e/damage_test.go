@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
@@ -63,7 +63,7 @@ func TestDamageIsFoundNamedAndRepaired(t *testing.T) {
 	r, err := m.admin().try(t.Context(), "GET", "/states/app", nil)
 	require.True(t, err != nil && bytes.HasPrefix(someState, r.body), "the read must break off, and give no wrong byte")
 	pulled := m.cli("state", "pull", "app")
-	failedWith(t, pulled)
+	failedWith(t, pulled, "tfstate cluster check")
 	require.Empty(t, pulled.stdout)
 	failedWith(t, m.cli("cluster", "check"), "version 2 of app", "tfstate state push app FILE --force", "tfstate state rollback app --version 1")
 	require.EqualValues(t, 1, m.metric("tfstate_damaged_items"))
@@ -83,45 +83,98 @@ func TestDamageIsFoundNamedAndRepaired(t *testing.T) {
 	require.True(t, cliJSON[api.Check](m, "cluster", "check").Sound)
 }
 
+// waitRebuilt waits until the member has set damaged data aside, and all is sound again.
+func (f *fleet) waitRebuilt(damaged ...*member) {
+	f.tb.Helper()
+	for _, m := range damaged {
+		m.waitLog("it gets the data from the others instead")
+	}
+	// The member closes its ports for a moment as it starts over.
+	for _, m := range damaged {
+		eventually(f.tb, func() error {
+			_, after, _ := strings.Cut(m.log(), "it gets the data from the others instead")
+			return expect(strings.Contains(after, "msg=ready"), "member %s is not back", m.name)
+		})
+	}
+	f.waitHealthy()
+	f.requireEverywhere("/states/app", someState)
+	f.members[0].ok("cluster", "check")
+	for _, m := range f.members {
+		kept, err := filepath.Glob(m.file("etcd.corrupt-*"))
+		require.NoError(f.tb, err)
+		require.Equal(f.tb, slices.Contains(damaged, m), len(kept) == 1, "member %s", m.name)
+	}
+}
+
+// withState returns three members that all have someState on disk.
+func withState(t *testing.T, env ...string) *fleet {
+	t.Helper()
+	f := formed(t, append(env, quickElections)...)
+	f.members[0].admin().want(200, "POST", "/states/app", someState)
+	f.requireEverywhere("/states/app", someState)
+	for _, m := range f.members {
+		eventually(t, func() error { return expect(m.metric(sizeInUse) > 400<<10, "not on disk yet") })
+	}
+	return f
+}
+
 func TestAMemberThatRottedWhileStoppedMendsItselfOnce(t *testing.T) {
 	t.Parallel()
-	f := formed(t, quickElections)
+	f := withState(t)
 	a, _, c := f.three()
-	a.admin().want(200, "POST", "/states/app", someState)
-	for range 2 {
-		f.waitHealthy()
-		f.requireEverywhere("/states/app", someState)
-		c.stop()
-		c.rot()
-		startAll(c)
-	}
-	eventually(t, func() error { return expect(c.metric("tfstate_stood_down") == 1, "still up") })
-	c.requireStoodDown("check its disk")
-	kept, err := filepath.Glob(c.file("etcd.corrupt-*"))
-	require.NoError(t, err)
-	require.Len(t, kept, 1)
+	c.stop()
+	c.rot()
+	startAll(c)
+	f.waitRebuilt(c)
+
+	c.stop()
+	c.rot()
+	startAll(c)
+	c.waitLog("check its disk")
+	c.requireStoodDown("holds data that differs")
 	a.admin().want(200, "POST", "/states/app", fixture.Small("L", 2, ""))
 }
 
-func TestAMemberThatRotsWhileRunningIsFoundAndReplaced(t *testing.T) {
+func TestASoundMemberThatMeetsADamagedOneAtItsStartStays(t *testing.T) {
 	t.Parallel()
-	f := formed(t, quickElections, "TFSTATE_UPKEEP_INTERVAL=1s")
+	f := withState(t)
 	leader := f.waitHealthy()
-	other := f.without(leader)[0]
-	other.admin().want(200, "POST", "/states/app", someState)
-	// Hashes are compared when there is something to compact, so nothing happens while nothing is written.
-	time.Sleep(4 * time.Second)
+	sound := f.without(leader)[0]
+	sound.stop()
 	leader.rot()
-	failedWith(t, other.cli("cluster", "check"), "on "+leader.name+": version 1 of app", "so rebuild "+leader.name)
+	sound.start()
+	f.waitRebuilt(leader)
+}
 
-	s, serial := other.admin(), uint64(0)
+func TestTheOneSoundCopyBeatsTwoThatAgree(t *testing.T) {
+	t.Parallel()
+	f := withState(t)
+	leader := f.waitHealthy()
+	sound, other := f.without(leader)[0], f.without(leader)[1]
+	leader.rot()
+	other.rot()
+	failedWith(t, sound.cli("cluster", "check"), "on "+leader.name+": version 1 of app", "Member "+sound.name+" has a sound copy")
+	f.waitRebuilt(leader, other)
+}
+
+func TestRotIsFoundByHashAndToleratedWhileTheQuorumNeedsIt(t *testing.T) {
+	t.Parallel()
+	f := withState(t, "TFSTATE_UPKEEP_INTERVAL=1s")
+	leader := f.waitHealthy()
+	sound, absent := f.without(leader)[0], f.without(leader)[1]
+	absent.stop()
+	leader.rot()
+
+	// Hashes are compared after a compaction, which takes writes.
+	s, serial := sound.admin(), uint64(0)
 	eventually(t, func() error {
 		serial++
-		s.want(200, "POST", "/states/busy", fixture.Small("L", serial, ""))
-		return expect(strings.Contains(leader.log(), "it gets the data from the others instead"), "not found yet")
+		s.insist("/states/busy", fixture.Small("L", serial, ""))
+		return expect(strings.Contains(sound.log(), "a member's data is damaged"), "not found yet")
 	})
-	s.want(200, "POST", "/states/busy", fixture.Small("L", serial+1, ""))
-	f.waitHealthy()
-	f.requireEverywhere("/states/app", someState)
-	require.True(t, cliJSON[api.Check](other, "cluster", "check").Sound)
+	s.insist("/states/busy", fixture.Small("L", serial+1, ""))
+	leader.admin().want(503, "GET", "/states/busy", nil)
+
+	absent.start()
+	f.waitRebuilt(leader)
 }

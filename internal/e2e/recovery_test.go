@@ -62,7 +62,9 @@ func TestRecoveryFromTwoLostMembersAndTheirReturn(t *testing.T) {
 		}
 		startAll(leader, other)
 	}
-	startAll(survivor)
+	leader.stop()
+	failedWith(t, leader.cli(leader.withServeFlags("cluster", "recover", "--yes")...), "from before a recovery", "--force")
+	startAll(survivor, leader)
 	for _, m := range f.without(survivor) {
 		m.stop()
 		require.NoError(t, os.Rename(m.file("etcd"), m.file("etcd.old")))

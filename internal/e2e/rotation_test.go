@@ -77,6 +77,7 @@ func TestKeyRotationUnderLoad(t *testing.T) {
 	// A file that would lock the member out of its data is not taken.
 	distribute(f.keyFile, b)
 	b.waitLog("keeping the key in use")
+	require.Contains(t, a.ok("cluster", "status"), "do not stop member b")
 	b.admin().holds("/states/old", someState)
 }
 

@@ -87,16 +87,18 @@ func TestAFullClusterRestartsAndRecoversByItself(t *testing.T) {
 
 func TestNearTheQuotaNewAppliesWaitAndRunningOnesSave(t *testing.T) {
 	withEachClient(t, func(t *testing.T, engine string) {
-		m := lone(t, "TFSTATE_CLUSTER_QUOTA=16MiB")
+		m := lone(t, "TFSTATE_CLUSTER_QUOTA=32MiB")
 		token, s := m.token("ci", "write:*"), m.admin()
 		running := m.workspace(engine, token, "running", gatedResource("slow")).applyUpToGate()
 		next := m.workspace(engine, token, "next", resource("one"))
 		filler := uint64(0)
 		for ; m.metric("tfstate_refusing_applies") == 0; filler++ {
-			s.want(200, "POST", fmt.Sprint("/states/filler/", filler), fixture.Noise("L", 1, filler, 400<<10))
-			m.ok("state", "locks") // lets etcd's figure catch up
+			s.insist(fmt.Sprint("/states/filler/", filler), fixture.Noise("L", 1, filler, 1<<20))
+			time.Sleep(120 * time.Millisecond) // etcd's figure is that of its last commit, every 100 ms
 		}
-		s.want(200, "POST", "/states/filler/last", fixture.Noise("L", 1, 0, 400<<10))
+		// The figure wavers by the pages that wait to be freed, so go a little further.
+		s.insist("/states/filler/last", fixture.Noise("L", 1, 0, 2<<20))
+		m.waitReady()
 
 		failedWith(t, next.run("apply", "-auto-approve", "-lock-timeout=10m"), "the database is nearly full", "cluster.quota")
 		next.ok("plan")
@@ -106,7 +108,7 @@ func TestNearTheQuotaNewAppliesWaitAndRunningOnesSave(t *testing.T) {
 		// Full, with nothing to prune: it takes an operator's purge, and no more than that.
 		s.fill(func(i uint64) string { return fmt.Sprint("/states/more/", i) })
 		for i := range filler {
-			m.ok("state", "rm", fmt.Sprint("filler/", i), "--purge", "--yes")
+			s.want(200, "DELETE", fmt.Sprint("/api/v1/state?purge=true&name=filler/", i), nil)
 		}
 		m.waitReady()
 		eventually(t, func() error { return expect(m.metric("tfstate_refusing_applies") == 0, "still refusing") })

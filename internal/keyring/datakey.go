@@ -116,8 +116,8 @@ func (k *DataKeys) Open(dst []byte, name string, sealed []byte) ([]byte, error) 
 		return nil, problem.New(problem.Damaged, "stored value %q is cut off", name)
 	}
 	if sealed[0] > sealFormat {
-		return nil, problem.New(problem.Internal, "stored value %q has format %d, and this tfstate reads up to %d", name, sealed[0], sealFormat).
-			Hint("upgrade tfstate on this member")
+		return nil, problem.New(problem.Damaged, "stored value %q has format %d, and this tfstate reads up to %d", name, sealed[0], sealFormat).
+			Hint("if a newer tfstate wrote it, upgrade this member; otherwise it is damaged")
 	}
 	id := binary.BigEndian.Uint32(sealed[1:])
 	aead, ok := k.aeads[id]

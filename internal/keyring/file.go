@@ -138,8 +138,9 @@ func open(file keyFile) (*Ring, error) {
 		}
 	}
 	ring.MemberAuthority().chain = file.Links
-	text, err := json.MarshalIndent(file, "", "  ")
-	ring.text = append(text, '\n')
+	var err error
+	ring.text, err = json.MarshalIndent(file, "", "  ")
+	ring.text = append(ring.text, '\n')
 	return ring, err
 }
 

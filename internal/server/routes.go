@@ -78,7 +78,7 @@ func (s *Server) table() []route {
 	add("GET", "/api/v1/cluster", withoutQuorum, nil, s.clusterStatus)
 	add("POST", "/api/v1/cluster/init", operator, nil, s.initCluster)
 	add("DELETE", "/api/v1/cluster/member", withQuorum, nil, s.removeMember)
-	add("GET", "/api/v1/cluster/check", withQuorum, nil, s.checkCluster)
+	add("GET", "/api/v1/cluster/check", operator, nil, s.checkCluster)
 	add("GET", "/api/v1/backup", withQuorum, nil, saveBackup)
 	return routes
 }

@@ -26,6 +26,8 @@ type Services struct {
 	// Backup writes a backup of about BackupSize bytes.
 	Backup     func(context.Context, io.Writer) error
 	BackupSize func() int64
+	// FoundDamage is called when a request meets damaged data.
+	FoundDamage func()
 }
 
 // Appliance is what the routes need from the process around them.
@@ -95,6 +97,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	rt, err := s.find(r)
 	if err == nil {
 		err = s.dispatch(r, rt)
+	}
+	if problem.KindOf(err) == problem.Damaged && r.Services != nil {
+		r.FoundDamage()
 	}
 	begun := r.w.status != 0
 	if err != nil && !begun {

@@ -128,12 +128,13 @@ func (s *Store) Rekey(ctx context.Context, commit func(*Change) error) error {
 	if now.Generation() == ring.ID() {
 		return nil
 	}
-	next := now.Identity
-	keys, err := ring.Rewrap(next.ID, next.Keys)
+	keys, err := ring.Rewrap(now.ID, now.Keys)
 	if err != nil {
 		return err
 	}
-	next.Keys = append(keys[:len(keys):len(keys)], ring.NewDataKey(next.ID, keys[len(keys)-1].ID+1))
+	keys = append(keys, ring.NewDataKey(now.ID, keys[len(keys)-1].ID+1))
+	next := now.Identity
+	next.Keys = keys
 	c := s.Change()
 	c.IfUnchanged(IdentityKey, now.rev)
 	c.PutIdentity(next)

@@ -82,7 +82,7 @@ func transient(err error) bool {
 func explain(err error) error {
 	if errors.Is(err, rpctypes.ErrNoSpace) {
 		return problem.New(problem.NoSpace, "the database has reached its quota").
-			Hint("space is being reclaimed; if this lasts, see `tfstate cluster status`")
+			Hint("space is being reclaimed; if this lasts, remove states with `tfstate state rm --purge`, or raise cluster.quota")
 	}
 	if errors.Is(err, rpctypes.ErrCompacted) {
 		return problem.New(problem.Unavailable, "the data changed too much while it was being read: %w", err).Hint("try again")

@@ -200,3 +200,21 @@ func TestAnotherMemberReadsWhatANewDataKeyHasSealed(t *testing.T) {
 	require.Equal(t, "after", get(t, follower, "new").Value)
 	require.Equal(t, "before", get(t, follower, "old").Value)
 }
+
+// A removed member closes its database while requests are still coming.
+func TestLocalReadsFailCleanlyWhileTheMemberStops(t *testing.T) {
+	etcd := storetest.Start(t, 1<<30)
+	etcd.Open(t)
+	etcd.Backend.Hold = time.Second
+	s := etcd.Open(t)
+	failure := make(chan error)
+	go func() {
+		var err error
+		for err == nil {
+			err = s.Refresh(t.Context())
+		}
+		failure <- err
+	}()
+	require.NoError(t, etcd.Member.Stop())
+	require.Equal(t, problem.Unavailable, problem.KindOf(<-failure))
+}

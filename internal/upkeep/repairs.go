@@ -22,8 +22,7 @@ func Diagnose(members []api.MemberCheck) api.Check {
 		case m.Problem != "":
 			add("Member %s could not be checked; bring it back, and check again.", m.Name)
 		case m.Damaged > 0 && sound >= 0:
-			add("Member %s has a sound copy, so rebuild %s: stop it, move the etcd folder out of its data directory, start it, and check again.",
-				members[sound].Name, m.Name)
+			add("Member %s has a sound copy, so %s is rebuilt from it without a command; check again in a few minutes, and check that disk.", members[sound].Name, m.Name)
 		default:
 			for _, d := range m.Damage {
 				add("%s", repairOf(d))

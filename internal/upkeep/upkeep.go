@@ -110,7 +110,7 @@ func (k *keeper) round(ctx context.Context) error {
 	err := k.expire(ctx, k.rounds%roundsPerSweep == 0)
 	k.rounds++
 	k.shrinking = k.shrinking || k.rounds%roundsPerShrink == 0
-	_, compactErr := k.Member.Compact(ctx, k.compactTo)
+	_, compactErr := k.Member.Compact(ctx, k.compactTo, time.Hour)
 	return errors.Join(err, compactErr)
 }
 
@@ -147,10 +147,10 @@ func (k *keeper) relieve(ctx context.Context) error {
 		_, expireErr = k.Blobs.CollectAbandoned(ctx, time.Now().AddDate(1, 0, 0))
 	}
 	expireErr = errors.Join(expireErr, k.expire(ctx, true))
-	whole, err := k.Member.Compact(ctx, k.Member.Revision())
+	whole, err := k.compactAll(ctx)
 	inUse, _ := k.Member.InUse()
 	if !whole || inUse <= k.Quota/100*shedFrom {
-		return errors.Join(expireErr, err) // without a whole compaction, the figure would overstate the need
+		return errors.Join(expireErr, err) // a figure that overstates the need would cost history
 	}
 	removed, err = k.States.Shed(ctx, inUse-k.Quota/100*shedTo, k.Retention.DeletedFor)
 	if removed == 0 {
@@ -159,13 +159,22 @@ func (k *keeper) relieve(ctx context.Context) error {
 	}
 	k.pruned.WithLabelValues("space").Add(float64(removed))
 	k.Log.Warn("pruned history early, for lack of space", "versions", removed, "hint", "raise cluster.quota to keep more")
-	_, compactErr := k.Member.Compact(ctx, k.Member.Revision())
+	_, compactErr := k.compactAll(ctx)
 	return errors.Join(expireErr, err, compactErr)
+}
+
+// compactAll is for when space is short, and so has less patience with a backup than a round has.
+func (k *keeper) compactAll(ctx context.Context) (whole bool, err error) {
+	patience := 5 * time.Minute
+	if _, full := k.Member.InUse(); full {
+		patience = time.Minute
+	}
+	return k.Member.Compact(ctx, k.Member.Revision(), patience)
 }
 
 func (k *keeper) shrink(ctx context.Context) error {
 	if _, full := k.Member.InUse(); full {
-		if _, err := k.Member.Compact(ctx, k.Member.Revision()); err != nil {
+		if _, err := k.compactAll(ctx); err != nil {
 			return err
 		}
 	}
