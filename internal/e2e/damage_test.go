@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
@@ -41,9 +42,13 @@ func (m *member) rot() {
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	require.NoError(m.tb, err)
 	defer f.Close()
-	for _, rest, found := bytes.Cut(content, chunk); found; _, rest, found = bytes.Cut(rest, chunk) {
-		_, err := f.WriteAt([]byte{chunk[len(chunk)-1] ^ 1}, int64(len(content)-len(rest)-1))
-		require.NoError(m.tb, err)
+	// A running member may be moving the page just now, so go on until no sound copy turns up.
+	for ; bytes.Contains(content, chunk); content = readFile(m.tb, path) {
+		for _, rest, found := bytes.Cut(content, chunk); found; _, rest, found = bytes.Cut(rest, chunk) {
+			_, err := f.WriteAt([]byte{chunk[len(chunk)-1] ^ 1}, int64(len(content)-len(rest)-1))
+			require.NoError(m.tb, err)
+		}
+		time.Sleep(250 * time.Millisecond)
 	}
 }
 
@@ -112,8 +117,12 @@ func withState(t *testing.T, env ...string) *fleet {
 	f := formed(t, append(env, quickElections)...)
 	f.members[0].admin().want(200, "POST", "/states/app", someState)
 	f.requireEverywhere("/states/app", someState)
+	// Once a later change is in the file, all of the state is.
+	f.members[0].admin().want(200, "LOCK", "/states/written-later", lockJSON("a"))
 	for _, m := range f.members {
-		eventually(t, func() error { return expect(m.metric(sizeInUse) > 400<<10, "not on disk yet") })
+		eventually(t, func() error {
+			return expect(bytes.Contains(readFile(t, m.file("etcd/member/snap/db")), []byte("written-later")) && m.metric(sizeInUse) > 400<<10, "not on disk yet")
+		})
 	}
 	return f
 }

@@ -100,7 +100,7 @@ func TestNearTheQuotaNewAppliesWaitAndRunningOnesSave(t *testing.T) {
 		s.insist("/states/filler/last", fixture.Noise("L", 1, 0, 2<<20))
 		m.waitReady()
 
-		failedWith(t, next.run("apply", "-auto-approve", "-lock-timeout=10m"), "the database is nearly full", "cluster.quota")
+		failedWith(t, next.run("apply", "-auto-approve"), "the database is nearly full", "cluster.quota")
 		next.ok("plan")
 		succeeded(t, running.finish())
 		require.Contains(t, m.ok("cluster", "status"), "warning: the database is nearly full")

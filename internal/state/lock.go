@@ -66,9 +66,21 @@ func (s *Service) Lock(ctx context.Context, caller auth.Caller, name Name, info 
 		return out, err
 	})
 	if problem.KindOf(err) == problem.NoSpace {
-		err = s.refuseLock(err)
+		refusal := s.refuseLock(err)
+		if printsOnlyID(info.Version) {
+			refusal.Holder.ID = refusal.Holder.Info
+		}
+		err = refusal
 	}
 	return out, err
+}
+
+// printsOnlyID reports whether a client may show nothing of a refusal but the ID, as Terraform
+// did before 1.15. OpenTofu cannot be told from it; given an ID, it keeps trying for its -lock-timeout.
+func printsOnlyID(version string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	return err == nil && (major < 1 || major == 1 && minor < 15)
 }
 
 // applyOperation is in the lock of an apply or a destroy.
@@ -79,7 +91,7 @@ func (s *Service) lockEnded(name Name, info LockInfo) error {
 }
 
 // refuseLock puts cause where Terraform prints it.
-func (s *Service) refuseLock(cause error) error {
+func (s *Service) refuseLock(cause error) *LockRefusal {
 	reason := "tfstate refused the lock: " + cause.Error()
 	if hint := problem.HintOf(cause); hint != "" {
 		reason += "\nhint: " + hint

@@ -55,8 +55,8 @@ func ParseLockInfo(body []byte) (LockInfo, error) {
 
 // LockRefusal is the error of a LOCK that must be answered with lock JSON.
 type LockRefusal struct {
-	// Holder is the lock in the way. If there is none, its ID is empty and its
-	// Info has the reason: clients then stop waiting and print that.
+	// Holder is the lock in the way. If there is none, its Info has the reason
+	// and its ID is empty, which makes clients stop waiting and print that.
 	Holder LockInfo
 	cause  error
 }
