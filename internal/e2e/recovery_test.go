@@ -126,3 +126,41 @@ func TestAClusterOfItsOwnIsNotServedBesideTheRealOne(t *testing.T) {
 	c.requireStoodDown("holds a cluster of its own")
 	b.admin().holds("/states/app", someState)
 }
+
+func TestWritesAreSalvagedFromASupersededMember(t *testing.T) {
+	t.Parallel()
+	f := formed(t, quickElections)
+	a, b, c := f.three()
+	file := a.saveBackup()
+	a.wipe()
+	b.admin().want(200, "POST", "/states/app", someState)
+	c.admin().holds("/states/app", someState)
+	a.ok("backup", "restore", file, "--key-file", f.keyFile)
+	startAll(a)
+	b.requireStoodDown("from before a recovery or a restore")
+	for _, m := range f.members {
+		m.stop()
+	}
+
+	b.args = []string{"--key-file", f.keyFile, "--listen", b.address()}
+	b.ok(b.withServeFlags("cluster", "recover", "--force", "--yes")...)
+	startAll(b)
+	require.Equal(t, string(someState), b.ok("state", "pull", "app"))
+}
+
+func TestACloneWithDataDoesNotRunBesideItsOriginal(t *testing.T) {
+	t.Parallel()
+	f := formed(t, quickElections)
+	a, b, c := f.three()
+	a.admin().want(200, "POST", "/states/app", someState)
+	clone := newMember(t, "c", quickElections)
+	c.stop()
+	require.NoError(t, os.CopyFS(clone.dir(), os.DirFS(c.dir())))
+	c.start()
+	f.waitHealthy()
+
+	clone.args = []string{"--key-file", f.keyFile, "--members", "a=" + a.address() + ",b=" + b.address() + ",c=" + clone.address()}
+	startAll(clone)
+	clone.requireStoodDown("is a copy of a member that is running elsewhere")
+	f.requireEverywhere("/states/app", someState)
+}

@@ -165,3 +165,16 @@ func TestDefragmentationWaitsForEveryMember(t *testing.T) {
 	a.waitLog("defragmented the database")
 	b.waitLog("defragmented the database")
 }
+
+func TestAMostlyEmptyFileShrinksFarFromTheQuota(t *testing.T) {
+	t.Parallel()
+	m := lone(t, "TFSTATE_UPKEEP_INTERVAL=200ms")
+	s := m.admin()
+	s.want(200, "POST", "/states/kept", someState)
+	s.want(200, "POST", "/states/large", fixture.Noise("L", 1, 1, 90<<20))
+	m.ok("state", "rm", "large", "--purge", "--yes")
+	m.waitForSpaceBelow(4 << 20)
+	m.waitLog("defragmented the database")
+	require.Less(t, m.metric("etcd_mvcc_db_total_size_in_bytes"), float64(32<<20))
+	s.holds("/states/kept", someState)
+}
