@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -186,4 +187,40 @@ func TestRotIsFoundByHashAndToleratedWhileTheQuorumNeedsIt(t *testing.T) {
 
 	absent.start()
 	f.waitRebuilt(leader)
+}
+
+func TestTwoCopiesThatVerifyYetDifferWaitForTheThird(t *testing.T) {
+	t.Parallel()
+	f := withState(t, "TFSTATE_UPKEEP_INTERVAL=1s")
+	a, b, c := f.three()
+	c.stop()
+	b.stop()
+	// Nothing refers to an audit entry, so a copy that lacks one still verifies.
+	db, err := bbolt.Open(b.file("etcd/member/snap/db"), 0o600, nil)
+	require.NoError(t, err)
+	require.NoError(t, db.Update(func(tx *bbolt.Tx) error {
+		cursor := tx.Bucket([]byte("key")).Cursor()
+		for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
+			if bytes.Contains(value, []byte("tfstate/audit/")) {
+				return cursor.Delete()
+			}
+		}
+		return os.ErrNotExist
+	}))
+	require.NoError(t, db.Close())
+	startAll(b)
+
+	s, serial := a.admin(), uint64(0)
+	eventually(t, func() error {
+		serial++
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, _ = s.try(ctx, "POST", "/states/busy", fixture.Small("L", serial, "")) // only to give compaction work
+		return expect(strings.Contains(a.log()+b.log(), "no majority has the same data"), "not found yet")
+	})
+	a.admin().want(503, "GET", "/states/app", nil)
+	b.admin().want(503, "GET", "/states/app", nil)
+
+	c.start()
+	f.waitRebuilt(b)
 }

@@ -164,3 +164,24 @@ func TestACloneWithDataDoesNotRunBesideItsOriginal(t *testing.T) {
 	clone.requireStoodDown("is a copy of a member that is running elsewhere")
 	f.requireEverywhere("/states/app", someState)
 }
+
+func TestADrillAtAProductionAddressIsUndone(t *testing.T) {
+	t.Parallel()
+	f := formed(t, quickElections)
+	a, b, c := f.three()
+	file := a.saveBackup()
+	a.wipe()
+	b.admin().want(200, "POST", "/states/app", someState)
+	a.ok("backup", "restore", file, "--key-file", f.keyFile)
+	startAll(a)
+	b.requireStoodDown("from before a recovery or a restore")
+	c.requireStoodDown("from before a recovery or a restore")
+
+	a.wipe()
+	b.stop()
+	b.ok(b.withServeFlags("cluster", "recover", "--force", "--yes")...)
+	c.wipe()
+	startAll(a, b, c)
+	f.waitHealthy()
+	f.requireEverywhere("/states/app", someState)
+}
