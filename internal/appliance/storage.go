@@ -99,6 +99,7 @@ func (a *appliance) newStorage(kv *store.Store, blobs *blob.Store) *storage {
 		inUse, _ := a.member.InUse()
 		return inUse
 	}
+	roomForCopy := func() int64 { return size() + c.Cluster.MinFreeDisk }
 	return &storage{
 		kv: kv,
 		Services: server.Services{
@@ -110,12 +111,12 @@ func (a *appliance) newStorage(kv *store.Store, blobs *blob.Store) *storage {
 		},
 		backups: &backup.Schedule{
 			Store: kv, Ring: a.keys.Ring, Member: c.Name, Dir: c.Backup.Dir, Interval: c.Backup.Interval, Keep: c.Backup.Keep, Log: a.log,
-			Needed: func() int64 { return size() + c.Cluster.MinFreeDisk },
+			Needed: roomForCopy,
 			Reserve: func() int64 {
 				if !datadir.SameDisk(c.Backup.Dir, string(c.DataDir)) {
 					return 0
 				}
-				return size() + c.Cluster.MinFreeDisk
+				return roomForCopy()
 			},
 			Verified: func(found api.Inventory) { a.storage.Load().damaged.Store(int64(found.Damaged)) },
 		},

@@ -83,7 +83,7 @@ func (m *Member) hello(ctx context.Context, req helloRequest) (hello, error) {
 		Quota: m.cfg.Quota, Defragmenting: m.defragmenting.Load(),
 	}
 	h.Pinned, h.PinnedFor = m.pinned()
-	h.ShortOfDisk = h.DiskFree >= 0 && h.DiskFree < m.cfg.MinFreeDisk
+	h.ShortOfDisk = m.shortOfDisk(h.DiskFree)
 	h.Generations.Held, h.Generations.Active = m.cfg.Ring().IDs(keyring.Generation)
 	h.Authorities.Held, h.Authorities.Active = m.cfg.Ring().IDs(keyring.ClientAuthority)
 	if m.cfg.Report != nil {

@@ -50,6 +50,8 @@ func (m *Member) DiskFree() int64 {
 	return free
 }
 
+func (m *Member) shortOfDisk(free int64) bool { return free >= 0 && free < m.cfg.MinFreeDisk }
+
 // room refuses what would add data just before the disk is full, so that the member lives on and serves reads.
 func (m *Member) room() error {
 	if free := m.DiskFree(); free >= 0 && free < min(leastDisk, m.cfg.MinFreeDisk) {
@@ -66,7 +68,7 @@ func (m *Member) Headroom() error {
 	}
 	// One member's disk may fill up, as long as a majority can carry on.
 	var short []string
-	if free := m.DiskFree(); free >= 0 && free < m.cfg.MinFreeDisk {
+	if m.shortOfDisk(m.DiskFree()) {
 		short = append(short, m.cfg.Name)
 	}
 	for _, row := range m.lastSurvey() {

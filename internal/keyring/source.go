@@ -3,6 +3,8 @@ package keyring
 import (
 	"bytes"
 	"sync/atomic"
+
+	"tfstate/internal/textfile"
 )
 
 // Source is a key file that may be replaced while it is in use.
@@ -26,6 +28,10 @@ func (s *Source) Path() string { return s.path }
 
 // Reload reads the file again, and switches to it if it has changed and accept agrees.
 func (s *Source) Reload(accept func(*Ring) error) (changed bool, err error) {
+	// Parsing signs and verifies certificates, which a file that is as tfstate wrote it can be spared.
+	if text, err := textfile.Read("key file", s.path); err != nil || bytes.Equal(text, s.Ring().Marshal()) {
+		return false, err
+	}
 	ring, err := Load(s.path)
 	if err != nil {
 		return false, err
