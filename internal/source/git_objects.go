@@ -1,0 +1,137 @@
+package source
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	gitcache "github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+
+	"tfstate/internal/problem"
+)
+
+var errDamaged = errors.New("the repository's data is damaged")
+
+// damaged keeps only err's text, so that a lost pack is not taken for a file
+// that the commit lacks.
+func damaged(err error) error {
+	return problem.New(problem.Invalid, "%w: %s", errDamaged, err.Error()).
+		Hint("run `git fsck` in the repository; a partial clone cannot be read")
+}
+
+// objects reads a repository's object database, for one goroutine.
+type objects struct{ *filesystem.Storage }
+
+func openObjects(gitDir string) objects {
+	options := filesystem.Options{MaxOpenDescriptors: 16, AlternatesFS: osfs.New("/")}
+	return objects{filesystem.NewStorageWithOptions(osfs.New(gitDir), gitcache.NewObjectLRU(32*gitcache.MiByte), options)}
+}
+
+func (o objects) close() { _ = o.Close() } // only read
+
+func (o objects) has(hash plumbing.Hash) bool {
+	_, err := o.size(hash)
+	return err == nil
+}
+
+func (o objects) hasCommit(hash plumbing.Hash) bool {
+	_, err := o.EncodedObject(plumbing.CommitObject, hash)
+	return err == nil
+}
+
+// size reads only an object's header, where it can.
+func (o objects) size(hash plumbing.Hash) (int64, error) {
+	size, err := o.EncodedObjectSize(hash)
+	if err == nil {
+		return size, nil
+	}
+	obj, err := o.EncodedObject(plumbing.AnyObject, hash) // this one looks in alternates too
+	if err != nil {
+		return 0, damaged(fmt.Errorf("object %s: %w", hash, err))
+	}
+	return obj.Size(), nil
+}
+
+// load returns an object's content, checked against its hash.
+func (o objects) load(hash plumbing.Hash) (plumbing.ObjectType, []byte, error) {
+	fail := func(err error) (plumbing.ObjectType, []byte, error) {
+		return plumbing.InvalidObject, nil, damaged(fmt.Errorf("object %s: %w", hash, err))
+	}
+	obj, err := o.EncodedObject(plumbing.AnyObject, hash)
+	if err != nil {
+		return fail(err)
+	}
+	r, err := obj.Reader()
+	if err != nil {
+		return fail(err)
+	}
+	defer r.Close()
+	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	if err != nil {
+		return fail(err)
+	}
+	if plumbing.ComputeHash(obj.Type(), data) != hash {
+		return fail(errors.New("wrong checksum"))
+	}
+	return obj.Type(), data, nil
+}
+
+func (o objects) decode(hash plumbing.Hash) (object.Object, error) {
+	kind, data, err := o.load(hash)
+	if err != nil {
+		return nil, err
+	}
+	var encoded plumbing.MemoryObject
+	encoded.SetType(kind)
+	_, _ = encoded.Write(data) // to memory
+	obj, err := object.DecodeObject(o, &encoded)
+	if err != nil {
+		return nil, damaged(fmt.Errorf("object %s: %w", hash, err))
+	}
+	return obj, nil
+}
+
+// peel returns the first object behind hash that is not an annotated tag.
+func (o objects) peel(hash plumbing.Hash) (object.Object, error) {
+	for {
+		obj, err := o.decode(hash)
+		tag, ok := obj.(*object.Tag)
+		if !ok {
+			return obj, err
+		}
+		hash = tag.Target
+	}
+}
+
+func (o objects) commitsStarting(prefix string) ([]plumbing.Hash, error) {
+	whole, err := hex.DecodeString(prefix[:len(prefix)&^1])
+	if err != nil {
+		return nil, err
+	}
+	hashes, err := o.HashesWithPrefix(whole)
+	if err != nil {
+		return nil, damaged(err)
+	}
+	plumbing.HashesSort(hashes)
+	var commits []plumbing.Hash
+	for _, hash := range slices.Compact(hashes) {
+		if !strings.HasPrefix(hash.String(), prefix) {
+			continue
+		}
+		obj, err := o.EncodedObject(plumbing.AnyObject, hash)
+		if err != nil {
+			return nil, damaged(err)
+		}
+		if obj.Type() == plumbing.CommitObject {
+			commits = append(commits, hash)
+		}
+	}
+	return commits, nil
+}

@@ -1,0 +1,106 @@
+package source
+
+import (
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"tfstate/internal/problem"
+)
+
+const urlForms = "write https://HOST/PATH, ssh://USER@HOST/PATH, USER@HOST:PATH or file:///PATH"
+
+var (
+	hasScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+	scpLike   = regexp.MustCompile(`^(?:([^@/:\s]+)@)?([\w.-]+|\[[0-9A-Fa-f:.]+\]):([^:\\].*)$`)
+	drive     = regexp.MustCompile(`^[A-Za-z]:[/\\]`)
+)
+
+// CheckURL reports whether url can name a repository. Its errors never repeat
+// the URL, which may hold a credential.
+func CheckURL(url string) error {
+	_, err := parseURL(url)
+	return err
+}
+
+// IsFileURL reports whether url names a repository on this machine.
+func IsFileURL(url string) bool { return strings.HasPrefix(strings.ToLower(url), "file:") }
+
+// parseURL returns the scp-like form as an ssh URL whose path may be relative.
+func parseURL(raw string) (*url.URL, error) {
+	var u *url.URL
+	scp := scpLike.FindStringSubmatch(raw)
+	switch {
+	case raw == "":
+		return nil, badURL("is empty", urlForms)
+	case strings.ContainsFunc(raw, unicode.IsControl):
+		return nil, badURL("holds a control character", urlForms)
+	case strings.HasPrefix(raw, "-"):
+		return nil, badURL("starts with a dash", urlForms)
+	case strings.HasPrefix(raw, "git::"):
+		return nil, badURL("starts with git::", "leave that out, and give the folder as path and the version as ref")
+	case hasScheme.MatchString(raw):
+		var err error
+		if u, err = url.Parse(raw); err != nil {
+			return nil, badURL("is not well formed", urlForms)
+		}
+	case IsFileURL(raw):
+		return nil, badURL("is not well formed", urlForms)
+	case scp != nil && !drive.MatchString(raw):
+		u = &url.URL{Scheme: "ssh", Host: scp[2], Path: scp[3]}
+		if scp[1] != "" {
+			u.User = url.User(scp[1])
+		} else if strings.Contains(u.Path, "@") { // user:password@host:path
+			return nil, credentialInURL()
+		}
+	case strings.Contains(raw, "::"):
+		return nil, badURL("names a remote helper", urlForms)
+	default:
+		return nil, badURL("has no scheme", "for a repository on this machine write file:///ABSOLUTE/PATH; for one elsewhere, https://HOST/PATH")
+	}
+	return u, checkParts(u)
+}
+
+func checkParts(u *url.URL) error {
+	_, hasPassword := u.User.Password()
+	user := u.User.Username()
+	// A token may stand where the user's name does. A name that the path repeats,
+	// as in the URLs that Azure DevOps and Bitbucket offer, is not one.
+	mayBeToken := u.Scheme != "ssh" && user != "" && user != "git" && !slices.Contains(strings.Split(u.Path, "/"), user)
+	switch {
+	case !slices.Contains([]string{"https", "http", "ssh", "file"}, u.Scheme):
+		return badURL("has the scheme "+u.Scheme+"://, which is not supported", urlForms)
+	case hasPassword || mayBeToken:
+		return credentialInURL()
+	case u.RawQuery != "" || u.ForceQuery || u.Fragment != "":
+		return badURL("has a ? or # part", "give the version as ref, and a token as a stored secret")
+	case strings.ContainsFunc(user+u.Path, unicode.IsControl):
+		return badURL("holds a control character", urlForms)
+	case strings.HasPrefix(u.Host, "-") || strings.HasPrefix(user, "-") || strings.HasPrefix(u.Path, "-"):
+		return badURL("has a part that starts with a dash", urlForms)
+	case u.Scheme == "file" && (u.Host != "" && u.Host != "localhost" || u.Path == ""):
+		return badURL("is not an absolute path", "write file:///ABSOLUTE/PATH, with three slashes")
+	case u.Scheme != "file" && u.Hostname() == "":
+		return badURL("has no host", urlForms)
+	case u.Scheme == "ssh" && u.Path == "":
+		return badURL("has no path", urlForms)
+	}
+	return nil
+}
+
+func badURL(why, hint string) error {
+	return problem.New(problem.Invalid, "the repository's URL %s", why).Hint("%s", hint)
+}
+
+func credentialInURL() error {
+	return badURL("holds a password or token, or a name that may be one",
+		"remove what stands before the @; keep the token in a stored secret, or set "+tokenVariable)
+}
+
+// isPrivate reports whether what is sent to u is safe from eavesdroppers.
+func isPrivate(u *url.URL) bool {
+	return u.Scheme != "http" || u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
+}
