@@ -26,6 +26,10 @@ func damaged(err error) error {
 		Hint("run `git fsck` in the repository; a partial clone cannot be read")
 }
 
+func damagedObject(hash plumbing.Hash, err error) error {
+	return damaged(fmt.Errorf("object %s: %w", hash, err))
+}
+
 // objects reads a repository's object database, for one goroutine.
 type objects struct{ *filesystem.Storage }
 
@@ -54,31 +58,28 @@ func (o objects) size(hash plumbing.Hash) (int64, error) {
 	}
 	obj, err := o.EncodedObject(plumbing.AnyObject, hash) // this one looks in alternates too
 	if err != nil {
-		return 0, damaged(fmt.Errorf("object %s: %w", hash, err))
+		return 0, damagedObject(hash, err)
 	}
 	return obj.Size(), nil
 }
 
 // load returns an object's content, checked against its hash.
 func (o objects) load(hash plumbing.Hash) (plumbing.ObjectType, []byte, error) {
-	fail := func(err error) (plumbing.ObjectType, []byte, error) {
-		return plumbing.InvalidObject, nil, damaged(fmt.Errorf("object %s: %w", hash, err))
-	}
 	obj, err := o.EncodedObject(plumbing.AnyObject, hash)
 	if err != nil {
-		return fail(err)
+		return 0, nil, damagedObject(hash, err)
 	}
 	r, err := obj.Reader()
 	if err != nil {
-		return fail(err)
+		return 0, nil, damagedObject(hash, err)
 	}
 	defer r.Close()
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err != nil {
-		return fail(err)
+		return 0, nil, damagedObject(hash, err)
 	}
 	if plumbing.ComputeHash(obj.Type(), data) != hash {
-		return fail(errors.New("wrong checksum"))
+		return 0, nil, damagedObject(hash, errors.New("wrong checksum"))
 	}
 	return obj.Type(), data, nil
 }
@@ -93,7 +94,7 @@ func (o objects) decode(hash plumbing.Hash) (object.Object, error) {
 	_, _ = encoded.Write(data) // to memory
 	obj, err := object.DecodeObject(o, &encoded)
 	if err != nil {
-		return nil, damaged(fmt.Errorf("object %s: %w", hash, err))
+		return nil, damagedObject(hash, err)
 	}
 	return obj, nil
 }

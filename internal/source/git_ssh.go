@@ -34,10 +34,10 @@ func (s server) connectSSH(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, s.unreachable(err)
 	}
-	stop := context.AfterFunc(ctx, func() { tcp.Close() })
+	stop := context.AfterFunc(ctx, func() { _ = tcp.Close() })
 	hangUp := func() {
 		stop()
-		tcp.Close()
+		_ = tcp.Close()
 	}
 
 	link, channels, requests, err := ssh.NewClientConn(tcp, address, &ssh.ClientConfig{

@@ -86,10 +86,10 @@ func (s server) addAgent(ctx context.Context, k *sshKeys, socket string) {
 	var signers []ssh.Signer
 	conn, err := s.dial(ctx, "unix", socket)
 	if err == nil {
-		stop := context.AfterFunc(ctx, func() { conn.Close() })
+		stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 		k.close = func() {
 			stop()
-			conn.Close()
+			_ = conn.Close()
 		}
 		signers, err = agent.NewClient(conn).Signers()
 	}

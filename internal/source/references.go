@@ -32,15 +32,22 @@ const (
 	fromRoot          // the module that Terraform runs in
 )
 
+// maxLexed bounds memory, since tokens can take a hundred times their text. A
+// larger file is searched as plain text.
+const maxLexed = 4 << 20
+
 // findReferences does its best with a file that is not valid; Terraform reports that.
 func findReferences(name string, text []byte) references {
 	var refs references
 	text = bytes.TrimPrefix(text, []byte("\xef\xbb\xbf"))
-	if strings.HasSuffix(name, ".json") {
+	switch {
+	case len(text) > maxLexed:
+		refs.scanText(string(text))
+	case strings.HasSuffix(name, ".json"):
 		var doc any
 		_ = json.Unmarshal(text, &doc)
 		refs.scanJSON(doc, nil)
-	} else if bytes.Contains(text, []byte("./")) || bytes.Contains(text, []byte("/..")) || bytes.Contains(text, []byte(`.\`)) {
+	case bytes.Contains(text, []byte("./")), bytes.Contains(text, []byte("/..")), bytes.Contains(text, []byte(`.\`)):
 		refs.scanHCL(text)
 	}
 	return refs

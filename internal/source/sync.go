@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"tfstate/internal/problem"
 )
@@ -93,7 +94,7 @@ func (w workdir) remove(p string) error {
 	if !w.isFolder(path.Dir(p)) || w.isFolder(p) {
 		return nil
 	}
-	if err := w.root.Remove(p); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := w.root.Remove(p); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENAMETOOLONG) {
 		return err
 	}
 	for dir := path.Dir(p); dir != "." && w.root.Remove(dir) == nil; {

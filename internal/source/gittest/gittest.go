@@ -3,6 +3,7 @@ package gittest
 
 import (
 	"bytes"
+	"io"
 	"net/http"
 	"net/http/cgi" //nolint:gosec // Httpoxy was fixed in Go 1.6.3
 	"net/http/httptest"
@@ -91,10 +92,11 @@ func (r *Repo) Commit(files map[string]string) string {
 // password of the login, under any name.
 func (r *Repo) Handler(token string) http.Handler {
 	backend := &cgi.Handler{
-		Path: r.git,
-		Args: []string{"http-backend"},
-		Dir:  r.dir,
-		Env:  append([]string{"GIT_PROJECT_ROOT=" + filepath.Dir(r.dir), "GIT_HTTP_EXPORT_ALL=1"}, r.env...),
+		Path:   r.git,
+		Args:   []string{"http-backend"},
+		Dir:    r.dir,
+		Stderr: io.Discard,
+		Env:    append([]string{"GIT_PROJECT_ROOT=" + filepath.Dir(r.dir), "GIT_HTTP_EXPORT_ALL=1"}, r.env...),
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if _, password, _ := req.BasicAuth(); token != "" && password != token {

@@ -85,7 +85,7 @@ func (r *Repo) ServeSSH() SSH {
 
 func (r *Repo) serveConn(conn net.Conn, config *ssh.ServerConfig) {
 	defer conn.Close()
-	defer context.AfterFunc(r.tb.Context(), func() { conn.Close() })()
+	defer context.AfterFunc(r.tb.Context(), func() { _ = conn.Close() })()
 	_, channels, global, err := ssh.NewServerConn(conn, config)
 	if err != nil {
 		return
