@@ -100,6 +100,17 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Outcome"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/state/aside:
+    post:
+      summary: Keep a state that a run could not save as a refused write, unless the history has it (needs write)
+      parameters:
+        - $ref: "#/components/parameters/state"
+      requestBody:
+        required: true
+        content: {application/json: {}}
+      responses:
+        "200": {$ref: "#/components/responses/Outcome"}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/state/rollback:
     post:
       summary: Make a past or refused version's content current, under the next serial (needs write)
@@ -152,6 +163,120 @@ paths:
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Lock"}}
                   next: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/secrets:
+    get:
+      summary: List the secrets that the caller may read, without their values
+      parameters:
+        - {name: prefix, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: Secrets by name
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Secret"}}
+                  next: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/secret:
+    parameters:
+      - $ref: "#/components/parameters/secret"
+    get:
+      summary: Read a secret (needs read on secrets/NAME)
+      parameters:
+        - {name: version, in: query, description: One of the last three, schema: {type: integer}}
+      responses:
+        "200": {$ref: "#/components/responses/SecretValue"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Adopt a value, unless the secret has another (needs write)
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/SecretRequest"}}}
+      responses:
+        "200": {$ref: "#/components/responses/SecretValue"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Delete a secret for good (needs write)
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/secret/ensure:
+    post:
+      summary: Read a secret, after generating it if there is none (needs read, and write to generate)
+      parameters:
+        - $ref: "#/components/parameters/secret"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Recipe"}}}
+      responses:
+        "200": {$ref: "#/components/responses/SecretValue"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/secret/rotate:
+    post:
+      summary: Replace a secret with the given value or a generated one (needs write)
+      parameters:
+        - $ref: "#/components/parameters/secret"
+        - {name: Idempotency-Key, in: header, description: A repeat with the same key rotates nothing, schema: {type: string}}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/SecretRequest"}}}
+      responses:
+        "200": {$ref: "#/components/responses/SecretValue"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/instance:
+    get:
+      summary: List what has been applied in an instance of a chain (needs read on chains/CHAIN/INSTANCE)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+      responses:
+        "200": {$ref: "#/components/responses/Instance"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/instance/upload:
+    post:
+      summary: Store bytes for a record of the instance to refer to within an hour (needs write)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+      requestBody:
+        content: {application/octet-stream: {}}
+      responses:
+        "200": {$ref: "#/components/responses/Upload"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/instance/module:
+    parameters:
+      - $ref: "#/components/parameters/chain"
+      - $ref: "#/components/parameters/instance"
+      - {name: lock, in: query, required: true, description: "The ID of the lock on chains/CHAIN/INSTANCE, which must be held", schema: {type: string}}
+    put:
+      summary: Record a module's apply (needs write)
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/AppliedModule"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Remove the record of a destroyed module (needs write)
+      parameters:
+        - $ref: "#/components/parameters/module"
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/instance/part:
+    get:
+      summary: Download a part of an applied module (needs read on its state, and write for inputs)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+        - $ref: "#/components/parameters/module"
+        - {name: part, in: query, required: true, schema: {type: string, enum: [source, inputs, outputs]}}
+      responses:
+        "200":
+          description: The bytes that were uploaded
+          content: {application/octet-stream: {}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/tokens:
     get:
@@ -264,6 +389,10 @@ components:
     basic: {type: http, scheme: basic, description: "Any user name, with the token as the password"}
   parameters:
     state: {name: name, in: query, required: true, description: The state's name, schema: {type: string}}
+    secret: {name: name, in: query, required: true, description: The secret's name, schema: {type: string}}
+    chain: {name: chain, in: query, required: true, schema: {type: string}}
+    instance: {name: instance, in: query, schema: {type: string, default: default}}
+    module: {name: module, in: query, required: true, schema: {type: string}}
     after: {name: after, in: query, description: The `next` of the page before, schema: {type: string}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 500}}
   responses:
@@ -276,6 +405,18 @@ components:
     ClusterStatus:
       description: The cluster as the answering member sees it
       content: {application/json: {schema: {$ref: "#/components/schemas/ClusterStatus"}}}
+    Done:
+      description: Whether anything had to be done
+      content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}
+    SecretValue:
+      description: The secret with its value
+      content: {application/json: {schema: {$ref: "#/components/schemas/SecretValue"}}}
+    Instance:
+      description: Its applied modules by name
+      content: {application/json: {schema: {$ref: "#/components/schemas/Instance"}}}
+    Upload:
+      description: What to refer to it by
+      content: {application/json: {schema: {$ref: "#/components/schemas/Upload"}}}
   schemas:
     Error:
       type: object
@@ -463,3 +604,72 @@ components:
       required: [name]
       properties:
         name: {type: string}
+    Done:
+      type: object
+      required: [changed]
+      properties:
+        changed: {type: boolean}
+    Secret:
+      type: object
+      required: [name, version, generated, updated, updated_by]
+      properties:
+        name: {type: string}
+        version: {type: integer, description: 1 until it is rotated}
+        generated: {type: boolean}
+        updated: {type: string, format: date-time}
+        updated_by: {type: string}
+    SecretValue:
+      allOf:
+        - $ref: "#/components/schemas/Secret"
+        - type: object
+          required: [value, changed]
+          properties:
+            value: {type: string}
+            changed: {type: boolean, description: Whether this request stored the value}
+    Recipe:
+      type: object
+      properties:
+        length: {type: integer, maximum: 4096, default: 32}
+        alphabet: {type: string, default: alnum, description: "The characters, or one of alnum, lower, hex and digits"}
+        prefix: {type: string}
+    SecretRequest:
+      allOf:
+        - $ref: "#/components/schemas/Recipe"
+        - type: object
+          properties:
+            value: {type: string}
+    Upload:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+    Instance:
+      type: object
+      required: [store, modules]
+      properties:
+        store: {type: string, description: The ID of the store}
+        engine: {type: string, description: The one that the chain was last applied with}
+        modules: {type: array, items: {$ref: "#/components/schemas/AppliedModule"}}
+    AppliedModule:
+      type: object
+      required: [name, progress, engine, fingerprint, source_digest, parts]
+      properties:
+        name: {type: string}
+        progress: {type: string, enum: [begun, failed, done]}
+        engine: {type: string, enum: [terraform, tofu]}
+        engine_version: {type: string, description: A constraint}
+        repo: {type: string}
+        commit: {type: string}
+        path: {type: string}
+        own_backend: {type: boolean}
+        needs: {type: array, items: {type: string}, description: "The modules that it stands on, at any distance"}
+        former_needs: {type: array, items: {type: string}, description: "Those of earlier applies, until one succeeds without them"}
+        fingerprint: {type: string, description: Covers the source and the inputs}
+        source_digest: {type: string}
+        state_version: {type: integer, description: The version that the apply left}
+        outputs: {type: array, items: {type: string}, description: Those that its source declared at the last success}
+        revealing: {type: array, items: {type: string}, description: Outputs that hold a secret without being marked}
+        parts: {type: object, additionalProperties: {type: string}, description: "The uploads of its source, inputs and perhaps outputs"}
+        who: {type: string}
+        time: {type: string, format: date-time}
+        actor: {type: string}

@@ -15,6 +15,7 @@ import (
 
 	"tfstate/internal/cluster"
 	"tfstate/internal/config"
+	"tfstate/internal/datadir"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
@@ -37,14 +38,15 @@ type appliance struct {
 
 // Run serves until ctx ends or a part fails. The log and the first start's advice go to stderr.
 func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer) error {
+	welcome := func(a *appliance, endpoint datadir.Endpoint) { a.welcome(stderr, endpoint) }
 	for {
-		if err := run(ctx, cfg, version, stderr); !errors.Is(err, cluster.ErrStartOver) {
+		if err := run(ctx, cfg, version, stderr, welcome); !errors.Is(err, cluster.ErrStartOver) {
 			return err
 		}
 	}
 }
 
-func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer) (err error) {
+func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer, whenServing func(*appliance, datadir.Endpoint)) (err error) {
 	a := &appliance{cfg: cfg, version: version, log: newLogger(cfg, stderr), metrics: prometheus.NewRegistry(), opened: make(chan struct{})}
 
 	// All that can be refused is checked before anything is stored.
@@ -98,7 +100,7 @@ func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 	failed := make(chan error, 1)
 	background.Go(func() { a.watchKey(ctx) })
 	background.Go(func() {
-		if err := a.runStore(ctx, func() { a.welcome(stderr, endpoint) }); ctx.Err() == nil {
+		if err := a.runStore(ctx, func() { whenServing(a, endpoint) }); ctx.Err() == nil {
 			failed <- err
 		}
 	})
@@ -116,7 +118,7 @@ func (a *appliance) memberConfig() cluster.Config {
 	c := a.cfg
 	return cluster.Config{
 		Name: c.Name, Version: a.version, Dir: c.DataDir, Ring: a.keys.Ring, Members: c.Members, PeerListen: c.Cluster.PeerListen,
-		FoundAlone:      c.KeyFile == "" && len(c.Members) == 0,
+		FoundAlone:      (c.KeyFile == "" || c.OnDemand) && len(c.Members) == 0,
 		ElectionTimeout: c.Cluster.ElectionTimeout, Hold: c.Cluster.Hold, JoinTimeout: c.Cluster.JoinTimeout,
 		CertLifetime: c.TLS.Lifetime, CompareEvery: min(time.Minute, c.UpkeepInterval), Quota: c.Cluster.Quota, MinFreeDisk: c.Cluster.MinFreeDisk,
 		Log: a.log, Report: a.report, Verify: a.verify,

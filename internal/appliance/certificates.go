@@ -98,6 +98,7 @@ func (a *appliance) endpoint(addr *net.TCPAddr, own *ownCertificate) datadir.End
 	return datadir.Endpoint{
 		URL: scheme + net.JoinHostPort(local, port), PublicURL: scheme + net.JoinHostPort(public, publicPort),
 		OwnCertificate: own != nil, Authentication: !a.cfg.AuthDisabled, KeyFile: keyFile, BackupDir: backupDir,
+		Member: a.cfg.Name, Clustered: len(a.cfg.Members) > 0, OnDemand: a.cfg.OnDemand && !a.cfg.Borrowed,
 	}
 }
 

@@ -14,7 +14,9 @@ import (
 	"tfstate/internal/blob"
 	"tfstate/internal/cluster"
 	"tfstate/internal/datadir"
+	"tfstate/internal/instance"
 	"tfstate/internal/keyring"
+	"tfstate/internal/secret"
 	"tfstate/internal/server"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
@@ -68,10 +70,13 @@ func (a *appliance) runStore(ctx context.Context, whenServing func()) error {
 	case <-ctx.Done():
 		return nil
 	}
-	whenServing()
+	if whenServing(); a.cfg.Borrowed {
+		<-ctx.Done()
+		return nil
+	}
 	history := a.cfg.History
 	upkeep.Run(ctx, upkeep.Config{
-		Member: a.member, Store: kv, Blobs: blobs, States: s.States, Audit: s.Audit, Ring: a.keys.Ring,
+		Member: a.member, Store: kv, Blobs: blobs, States: s.States, Instances: s.Instances, Audit: s.Audit, Ring: a.keys.Ring,
 		Retention:    state.Retention{For: history.KeepFor, Versions: history.KeepVersions, DeletedFor: history.KeepDeletedFor},
 		AuditKeepFor: a.cfg.AuditKeepFor, Interval: a.cfg.UpkeepInterval, Quota: a.cfg.Cluster.Quota, Metrics: a.metrics, Log: a.log,
 	})
@@ -100,10 +105,12 @@ func (a *appliance) newStorage(kv *store.Store, blobs *blob.Store) *storage {
 		return inUse
 	}
 	roomForCopy := func() int64 { return size() + c.Cluster.MinFreeDisk }
+	states := state.New(kv, blobs, log, limits, time.Now)
 	return &storage{
 		kv: kv,
 		Services: server.Services{
-			States: state.New(kv, blobs, log, limits, time.Now), Tokens: auth.NewTokens(kv, log, time.Now), Audit: log,
+			States: states, Tokens: auth.NewTokens(kv, log, time.Now), Audit: log,
+			Secrets: secret.New(kv, log, time.Now), Instances: instance.New(kv, blobs, states, log, limits, time.Now),
 			BackupSize: size, FoundDamage: func() { a.storage.Load().damaged.CompareAndSwap(0, 1) },
 			Backup: func(ctx context.Context, w io.Writer) error {
 				return backup.Write(ctx, w, kv, a.keys.Ring(), c.Name, time.Now())

@@ -26,6 +26,9 @@ const (
 
 var ladder = []Right{Outputs, Read, Plan, Write, Admin}
 
+// SecretPrefix begins the name under which a grant covers a secret. No other pattern covers one, but for Everything.
+const SecretPrefix = "secrets/"
+
 // MaxPattern limits a grant's pattern, in bytes.
 const MaxPattern = 512
 
@@ -76,6 +79,9 @@ func (g Grant) allows(right Right, name string) bool {
 	}
 	if g.Right == Metrics || right == Metrics {
 		return g.Right == right
+	}
+	if strings.HasPrefix(name, SecretPrefix) && !strings.HasPrefix(g.Pattern, SecretPrefix) {
+		return false
 	}
 	return slices.Index(ladder, g.Right) >= slices.Index(ladder, right) && matches(g.Pattern, name)
 }

@@ -42,9 +42,9 @@ whole. It is sealed, and of no use without the key file.`,
 			defer func() { _ = file.Cleanup() }()
 
 			var header backup.Header
-			var bar *progress
+			var bar *progressBar
 			err = c.Backup(cmd.Context(), func(body io.Reader, estimate int64) (err error) {
-				bar = &progress{to: file.File, total: estimate, shown: term.IsTerminal(int(os.Stderr.Fd()))}
+				bar = &progressBar{to: file.File, total: estimate, shown: term.IsTerminal(int(os.Stderr.Fd()))}
 				defer bar.clear()
 				header, err = backup.CheckWhole(io.TeeReader(body, bar))
 				if bar.failure != nil {
@@ -64,8 +64,8 @@ whole. It is sealed, and of no use without the key file.`,
 	})
 }
 
-// progress writes a file from its start, and draws a bar on stderr if that is a terminal.
-type progress struct {
+// progressBar writes a file from its start, and draws a bar on stderr if that is a terminal.
+type progressBar struct {
 	to          io.WriterAt
 	done, total int64
 	shown       bool
@@ -73,7 +73,7 @@ type progress struct {
 	failure     error
 }
 
-func (p *progress) Write(data []byte) (n int, err error) {
+func (p *progressBar) Write(data []byte) (n int, err error) {
 	n, p.failure = p.to.WriteAt(data, p.done)
 	p.done += int64(n)
 	if p.shown && time.Since(p.drawn) > 100*time.Millisecond {
@@ -85,7 +85,7 @@ func (p *progress) Write(data []byte) (n int, err error) {
 	return n, p.failure
 }
 
-func (p *progress) clear() {
+func (p *progressBar) clear() {
 	if p.shown {
 		fmt.Fprint(os.Stderr, "\r\x1b[K")
 	}

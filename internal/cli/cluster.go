@@ -7,6 +7,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/client"
+	"tfstate/internal/problem"
 )
 
 func newCluster() *cobra.Command {
@@ -55,12 +56,12 @@ func printStatus(cmd *cobra.Command, status api.ClusterStatus) error {
 	if err := printList(cmd, status.Members, "", "NAME ADDRESS ROLE VERSION SIZE LAG HEALTH", memberRow); err != nil {
 		return err
 	}
-	text := "\n" + printable(status.Summary) + "\n"
+	text := "\n" + problem.Printable(status.Summary) + "\n"
 	if status.Hint != "" {
-		text += "hint: " + printable(status.Hint) + "\n"
+		text += "hint: " + problem.Printable(status.Hint) + "\n"
 	}
 	for _, warning := range status.Warnings {
-		text += "warning: " + printable(warning) + "\n"
+		text += "warning: " + problem.Printable(warning) + "\n"
 	}
 	_, err := fmt.Fprint(cmd.OutOrStdout(), text)
 	return err

@@ -56,7 +56,7 @@ func printCheck(cmd *cobra.Command, check api.Check) error {
 		lines = append(lines, "repair: "+repair)
 	}
 	for _, line := range lines {
-		_, _ = fmt.Fprintln(cmd.OutOrStdout(), printable(line))
+		_, _ = fmt.Fprintln(cmd.OutOrStdout(), problem.Printable(line))
 	}
 	return err
 }

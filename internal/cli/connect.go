@@ -145,11 +145,12 @@ func readAuthority(path string) (*x509.CertPool, []byte, error) {
 // withClient is the RunE of a command that talks to a server.
 func withClient(run func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		t, err := findTarget(cmd)
+		s, err := openSession(cmd, false)
 		if err != nil {
 			return err
 		}
-		return run(cmd, client.New(t.Config), args)
+		defer s.close()
+		return run(cmd, s.client, args)
 	}
 }
 

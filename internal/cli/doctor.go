@@ -45,9 +45,9 @@ func printFindings(cmd *cobra.Command, findings []doctor.Finding) error {
 	}
 	var text string
 	for _, f := range findings {
-		text += fmt.Sprintf("%-4s  %-13s  %s\n", f.Result, f.Check, printable(f.Message))
+		text += fmt.Sprintf("%-4s  %-13s  %s\n", f.Result, f.Check, problem.Printable(f.Message))
 		if f.Hint != "" {
-			text += fmt.Sprintf("%21shint: %s\n", "", printable(f.Hint))
+			text += fmt.Sprintf("%21shint: %s\n", "", problem.Printable(f.Hint))
 		}
 	}
 	_, err := fmt.Fprint(cmd.OutOrStdout(), text)

@@ -6,34 +6,23 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
+	"testing/iotest"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"tfstate/internal/problem"
 )
 
-// printable spells out the characters with which someone else's text could steer a terminal or forge a line.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
-
 // say prints one line that is not the command's result.
 func say(cmd *cobra.Command, format string, args ...any) {
-	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), printable(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), problem.Printable(fmt.Sprintf(format, args...)))
 }
 
 func addJSONFlag(cmd *cobra.Command) *cobra.Command {
@@ -58,7 +47,7 @@ func report[T any](cmd *cobra.Command, value T, format string, args ...any) erro
 	if wantsJSON(cmd) {
 		return printJSON(cmd, value)
 	}
-	_, err := fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf(format, args...)))
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), problem.Printable(fmt.Sprintf(format, args...)))
 	return err
 }
 
@@ -77,7 +66,7 @@ func printList[T any](cmd *cobra.Command, items []T, whenEmpty, header string, r
 	for _, item := range items {
 		cells := row(item)
 		for i, cell := range cells {
-			if cells[i] = printable(cell); cell == "" && i < len(cells)-1 {
+			if cells[i] = problem.Printable(cell); cell == "" && i < len(cells)-1 {
 				cells[i] = "-"
 			}
 		}
@@ -96,24 +85,30 @@ func confirm(cmd *cobra.Command, format string, args ...any) error {
 	if yes, _ := cmd.Flags().GetBool("yes"); yes {
 		return nil
 	}
-	_, _ = fmt.Fprint(cmd.ErrOrStderr(), printable(fmt.Sprintf(format, args...)), " [y/N] ")
+	if ask(cmd.Context(), cmd, format, args...) {
+		return context.Cause(cmd.Context())
+	}
+	return problem.New(problem.Invalid, "not confirmed, so nothing was changed").Hint("answer y, or give --yes")
+}
+
+// ask reports whether the answer is yes. It reads no further than the line's end, since another question may follow.
+func ask(ctx context.Context, cmd *cobra.Command, format string, args ...any) bool {
+	_, _ = fmt.Fprint(cmd.ErrOrStderr(), problem.Printable(fmt.Sprintf(format, args...)), " [y/N] ")
 	answers := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(io.LimitReader(cmd.InOrStdin(), 1024)).ReadString('\n')
+		line, _ := bufio.NewReader(iotest.OneByteReader(io.LimitReader(cmd.InOrStdin(), 1024))).ReadString('\n')
 		answers <- line
 	}()
 	var answer string
 	select {
 	case answer = <-answers:
-	case <-cmd.Context().Done():
+	case <-ctx.Done():
 	}
-	if !strings.HasSuffix(answer, "\n") {
+	if !strings.HasSuffix(answer, "\n") || !term.IsTerminal(int(os.Stdin.Fd())) {
 		say(cmd, "")
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
-		return context.Cause(cmd.Context())
-	}
-	return problem.New(problem.Invalid, "not confirmed, so nothing was changed").Hint("answer y, or give --yes")
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes"
 }
 
 func when(t time.Time) string {

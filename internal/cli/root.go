@@ -6,7 +6,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -24,23 +26,35 @@ func Main() int {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	err := newRoot().ExecuteContext(ctx)
-	if err == nil {
-		return 0
+	if status, ok := errors.AsType[exitWith](err); ok || err == nil {
+		return int(status)
 	}
-	fmt.Fprintln(os.Stderr, "tfstate:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
-	if hint := problem.HintOf(err); hint != "" {
-		fmt.Fprintln(os.Stderr, "hint:", printable(hint))
-	}
+	printError(os.Stderr, err)
 	return 1
+}
+
+// exitWith is the error of a command that has said all that it has to say.
+type exitWith int
+
+func (e exitWith) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
+func printError(w io.Writer, err error) {
+	for _, err := range mistakesIn(err) {
+		text := "tfstate: " + problem.Printable(strings.ReplaceAll(err.Error(), "\n", "; ")) + "\n"
+		if hint := problem.HintOf(err); hint != "" {
+			text += "hint: " + problem.Printable(hint) + "\n"
+		}
+		_, _ = io.WriteString(w, text)
+	}
 }
 
 func newRoot() *cobra.Command {
 	root := group("tfstate", "A Terraform and OpenTofu state backend with nothing else to run",
-		newServe(), newKeygen(), newBackend(), newState(), newToken(), newAudit(), newCluster(), newBackup(), newKey(), newDoctor(), newVersion())
+		newServe(), newKeygen(), newBackend(), newExec(), newChain(), newState(), newSecret(), newToken(), newAudit(), newCluster(), newBackup(), newKey(), newDoctor(), newVersion())
 	root.Long = `tfstate stores and locks Terraform and OpenTofu state, sealed and with history.
 Start with "tfstate serve", which says what to do next.
 
-The exit status is 0 for success and 1 for failure.`
+The exit status is 0 for success, 1 for failure, and 2 for changes under --detailed-exitcode.`
 	root.Version = version()
 	root.SetVersionTemplate("tfstate {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -1,11 +1,9 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"crypto/md5" //nolint:gosec // Content-MD5 is the protocol's checksum
 	"encoding/base64"
-	"encoding/json"
 	"io"
 	"net/http"
 	"net/url"
@@ -72,32 +70,23 @@ func (c *Client) History(ctx context.Context, name string, limit int) ([]api.Ver
 
 // Pull returns a whole version, or the current one for 0.
 func (c *Client) Pull(ctx context.Context, name string, version uint64) ([]byte, error) {
-	var content bytes.Buffer
-	err := c.do(ctx, call{
-		method: http.MethodGet, path: "/state/content", query: params("name", name, "version", number(version)),
-		read: func(resp *http.Response) error {
-			if resp.Header.Get("Content-Type") != "application/json" {
-				return notTfstate(resp)
-			}
-			content.Reset()
-			content.Grow(int(min(max(resp.ContentLength, 0), 1<<30)) + bytes.MinRead)
-			_, err := io.Copy(&content, resp.Body)
-			return err
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	return content.Bytes(), nil
+	return c.download(ctx, call{method: http.MethodGet, path: "/state/content", query: params("name", name, "version", number(version))}, "application/json")
 }
 
 // Push writes a state. With force, its serial and lineage may be anything.
 func (c *Client) Push(ctx context.Context, name string, content []byte, force bool) (api.Outcome, error) {
+	return c.sendState(ctx, call{method: http.MethodPut, path: "/state/content", query: params("name", name, "force", strconv.FormatBool(force))}, content)
+}
+
+// SetAside stores a state as a refused write, unless the history already has it.
+func (c *Client) SetAside(ctx context.Context, name string, content []byte) (api.Outcome, error) {
+	return c.sendState(ctx, call{method: http.MethodPost, path: "/state/aside", query: params("name", name)}, content)
+}
+
+func (c *Client) sendState(ctx context.Context, cl call, content []byte) (api.Outcome, error) {
 	sum := md5.Sum(content) //nolint:gosec // as above
-	return callJSON[api.Outcome](ctx, c, call{
-		method: http.MethodPut, path: "/state/content", query: params("name", name, "force", strconv.FormatBool(force)),
-		body: content, header: http.Header{"Content-Md5": {base64.StdEncoding.EncodeToString(sum[:])}},
-	})
+	cl.body, cl.header = content, http.Header{"Content-Md5": {base64.StdEncoding.EncodeToString(sum[:])}}
+	return callJSON[api.Outcome](ctx, c, cl)
 }
 
 func (c *Client) change(ctx context.Context, path string, query url.Values) (api.Outcome, error) {
@@ -136,11 +125,7 @@ func (c *Client) Locks(ctx context.Context) ([]api.Lock, error) {
 
 // CreateToken makes a token.
 func (c *Client) CreateToken(ctx context.Context, req api.TokenRequest) (api.NewToken, error) {
-	body, err := json.Marshal(req)
-	if err != nil {
-		return api.NewToken{}, err
-	}
-	return callJSON[api.NewToken](ctx, c, call{method: http.MethodPost, path: "/tokens", body: body})
+	return sendJSON[api.NewToken](ctx, c, call{method: http.MethodPost, path: "/tokens"}, req)
 }
 
 // Tokens lists the tokens.

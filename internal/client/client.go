@@ -3,6 +3,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -18,6 +19,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/problem"
+	"tfstate/internal/state"
 )
 
 // Config says whom to talk to.
@@ -29,6 +31,8 @@ type Config struct {
 	RootCAs *x509.CertPool
 	// ServerName replaces the name expected in the certificate, if set. No proxy is used then.
 	ServerName string
+	// Patience is how long a call keeps starting new rounds while no server can answer.
+	Patience time.Duration
 }
 
 // Client is safe for concurrent use.
@@ -36,7 +40,7 @@ type Client struct {
 	cfg  Config
 	http *http.Client
 	// preferred is the index of the server that answered last.
-	preferred atomic.Int64
+	preferred *atomic.Int64
 }
 
 // New returns a client of at least one server.
@@ -51,12 +55,29 @@ func New(cfg Config) *Client {
 	if cfg.ServerName == "" {
 		transport.Proxy = http.ProxyFromEnvironment
 	}
-	return &Client{cfg: cfg, http: &http.Client{
+	return &Client{cfg: cfg, preferred: new(atomic.Int64), http: &http.Client{
 		Transport: transport,
 		// tfstate never redirects, and following one could turn a write into a read.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
+
+// WithPatience returns a client of the same servers that outwaits an outage for this long.
+func (c *Client) WithPatience(patience time.Duration) *Client {
+	with := *c
+	with.cfg.Patience = patience
+	return &with
+}
+
+// WithToken returns a client of the same servers with another identity.
+func (c *Client) WithToken(token string) *Client {
+	with := *c
+	with.cfg.Token = token
+	return &with
+}
+
+// Token is the client's credential.
+func (c *Client) Token() string { return c.cfg.Token }
 
 // maxServers limits a list of servers.
 const maxServers = 32
@@ -89,10 +110,11 @@ func ParseServers(list string) ([]string, error) {
 
 // call is one API request. All of them are safe to repeat.
 type call struct {
-	method, path string
-	query        url.Values
-	body         []byte
-	header       http.Header
+	// path is under /api/v1. A call outside it has a route instead.
+	method, path, route string
+	query               url.Values
+	body                []byte
+	header              http.Header
 	// anyMember marks a call that a member without quorum can answer too.
 	anyMember bool
 	// read takes a successful response. It may be called again after it has failed.
@@ -114,12 +136,39 @@ func callJSON[T any](ctx context.Context, c *Client, cl call) (out T, err error)
 	return out, err
 }
 
+func sendJSON[T, Body any](ctx context.Context, c *Client, cl call, body Body) (out T, err error) {
+	if cl.body, err = json.Marshal(body); err != nil {
+		return out, err
+	}
+	return callJSON[T](ctx, c, cl)
+}
+
+const octets = "application/octet-stream"
+
+// download returns a whole answer of the given type.
+func (c *Client) download(ctx context.Context, cl call, contentType string) ([]byte, error) {
+	var content bytes.Buffer
+	cl.read = func(resp *http.Response) error {
+		if resp.Header.Get("Content-Type") != contentType {
+			return notTfstate(resp)
+		}
+		content.Reset()
+		content.Grow(int(min(max(resp.ContentLength, 0), 1<<30)) + bytes.MinRead)
+		_, err := io.Copy(&content, resp.Body)
+		return err
+	}
+	if err := c.do(ctx, cl); err != nil {
+		return nil, err
+	}
+	return content.Bytes(), nil
+}
+
 // maxAnswer is above a full page of the largest items.
 const maxAnswer = 128 << 20
 
 // send makes one try at one server.
 func (c *Client) send(ctx context.Context, server string, cl call, idempotencyKey string) error {
-	target := server + "/api/v1" + cl.path
+	target := server + cmp.Or(cl.route, "/api/v1"+cl.path)
 	if len(cl.query) > 0 {
 		target += "?" + cl.query.Encode()
 	}
@@ -131,7 +180,7 @@ func (c *Client) send(ctx context.Context, server string, cl call, idempotencyKe
 		req.Header = cl.header.Clone()
 	}
 	req.Header.Set(api.IdempotencyHeader, idempotencyKey)
-	if len(cl.body) > 0 {
+	if len(cl.body) > 0 && req.Header.Get("Content-Type") == "" {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	if c.cfg.Token != "" {
@@ -145,11 +194,17 @@ func (c *Client) send(ctx context.Context, server string, cl call, idempotencyKe
 	if resp.StatusCode == http.StatusOK {
 		return cl.read(resp)
 	}
-	var refusal api.Error
-	if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&refusal) != nil || refusal.Code == "" {
-		return notTfstate(resp)
+	var refusal struct {
+		api.Error
+		state.LockInfo
 	}
-	return problem.New(refusal.Code, "%s", refusal.Message).Hint("%s", refusal.Hint)
+	switch err := json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&refusal); {
+	case err == nil && refusal.Code != "":
+		return problem.New(refusal.Code, "%s", refusal.Message).Hint("%s", refusal.Hint)
+	case err == nil && cl.method == "LOCK" && refusal.ID+refusal.Info != "":
+		return problem.New(problem.Conflict, "%w", &LockRefusal{refusal.LockInfo})
+	}
+	return notTfstate(resp)
 }
 
 // notTfstate is never NotFound, whatever the status: only tfstate can say that something is absent.

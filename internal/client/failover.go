@@ -23,12 +23,27 @@ const (
 	probeTimeout = 2 * time.Second
 	// A server that misses this many probes in a row is given up, even if no other is ready.
 	maxSilentProbes = 5
+	roundPause      = 250 * time.Millisecond
 )
 
-// do tries the servers in turn, starting with the one that answered last. It
-// goes round twice, because in a rolling restart the first may be back by then.
 func (c *Client) do(ctx context.Context, cl call) error {
-	servers, first, key := c.cfg.Servers, int(c.preferred.Load()), rand.Text()
+	for began, key := time.Now(), rand.Text(); ; {
+		err := c.round(ctx, cl, key)
+		if problem.KindOf(err) != problem.Unavailable || time.Since(began) >= c.cfg.Patience {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(roundPause):
+		}
+	}
+}
+
+// round tries the servers in turn, starting with the one that answered last. It
+// goes round twice, because in a rolling restart the first may be back by then.
+func (c *Client) round(ctx context.Context, cl call, key string) error {
+	servers, first := c.cfg.Servers, int(c.preferred.Load())
 	failures := make([]error, len(servers))
 	held := false
 	for try := 0; try < len(servers) || try < 2*len(servers) && len(servers) > 1 && !held; try++ {

@@ -17,6 +17,9 @@ import (
 // DefaultPort is the API's port where none is given.
 const DefaultPort = 14443
 
+// MaxQuota is the most that cluster.quota may be.
+const MaxQuota = 64 << 30
+
 // Config is everything that `serve` can be told. config/tfstate.yaml explains each setting.
 type Config struct {
 	Name          string
@@ -26,6 +29,8 @@ type Config struct {
 	KeyFile       string
 	Members       []Member
 	Gzip          string
+	// OnDemand marks a member that runs inside a command, and Borrowed one whose store is a stopped server's. Neither is a setting.
+	OnDemand, Borrowed bool
 
 	TLS struct {
 		Disabled         bool

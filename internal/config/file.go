@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -43,7 +42,7 @@ func parseFile(path string, text []byte, all []setting) (map[string]fileValue, e
 			return w.values, nil
 		} else if err != nil {
 			return nil, problem.New(problem.Invalid, "%s is not valid YAML: %s", path, strings.TrimPrefix(err.Error(), "yaml: ")).
-				Hint("%s", syntaxHint(text))
+				Hint("%s", textfile.YAMLHint(text))
 		}
 		for _, root := range doc.Content {
 			if err := w.section("", root); err != nil {
@@ -51,21 +50,6 @@ func parseFile(path string, text []byte, all []setting) (map[string]fileValue, e
 			}
 		}
 	}
-}
-
-// syntaxHint points out what comes along when settings are pasted from a web page or a chat.
-func syntaxHint(text []byte) string {
-	for i, line := range strings.Split(string(text), "\n") {
-		if strings.HasPrefix(line, "```") {
-			return fmt.Sprintf("remove the Markdown fence on line %d", i+1)
-		}
-		for _, r := range line {
-			if r > unicode.MaxASCII && (unicode.IsSpace(r) || !unicode.IsGraphic(r)) {
-				return fmt.Sprintf("line %d holds the invisible character %U; type that line again", i+1, r)
-			}
-		}
-	}
-	return "write one `key: value` per line, and indent with spaces"
 }
 
 type walker struct {

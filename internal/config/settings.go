@@ -82,7 +82,7 @@ func settings(c *Config) []setting {
 		{key: "cluster.election_timeout", fallback: "1s", set: into(&c.Cluster.ElectionTimeout, duration(100*time.Millisecond, 30*time.Second))},
 		{key: "cluster.hold", fallback: "15s", set: into(&c.Cluster.Hold, duration(time.Second, 10*time.Minute))},
 		{key: "cluster.join_timeout", fallback: "2m", set: into(&c.Cluster.JoinTimeout, duration(time.Second, day))},
-		{key: "cluster.quota", fallback: "8GiB", set: into(&c.Cluster.Quota, size(mib, 64*1024*mib))},
+		{key: "cluster.quota", fallback: "8GiB", set: into(&c.Cluster.Quota, size(mib, MaxQuota))},
 		{key: "cluster.min_free_disk", fallback: "256MiB", set: into(&c.Cluster.MinFreeDisk, size(0, 1<<50))},
 
 		{key: "backup.dir", shape: path, set: into(&c.Backup.Dir, verbatim[string]),

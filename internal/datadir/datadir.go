@@ -50,6 +50,9 @@ func (d Dir) EndpointFile() string { return d.join("endpoint.json") }
 // MemberFile records what the directory has been a member of.
 func (d Dir) MemberFile() string { return d.join("member.json") }
 
+// GuestsFile is locked by the commands that use a member which another command runs.
+func (d Dir) GuestsFile() string { return d.join("guests") }
+
 // Etcd is the embedded member's own directory.
 func (d Dir) Etcd() string { return d.join("etcd") }
 
@@ -98,6 +101,21 @@ func (d Dir) GiveToOwner() error {
 		}))
 	}
 	return err
+}
+
+// Owner is the ID of the user who owns the directory, or -1.
+func (d Dir) Owner() int {
+	var dir syscall.Stat_t
+	if syscall.Stat(string(d), &dir) != nil {
+		return -1
+	}
+	return int(dir.Uid)
+}
+
+// Readable reports whether this user can tell what the directory holds, if it exists.
+func (d Dir) Readable() bool {
+	_, err := os.Stat(d.EndpointFile())
+	return !errors.Is(err, fs.ErrPermission)
 }
 
 // InUse reports whether a process has claimed the directory. It creates nothing.
@@ -164,6 +182,11 @@ type Endpoint struct {
 	// KeyFile and BackupDir are the absolute paths that the member uses.
 	KeyFile   string `json:"key_file"`
 	BackupDir string `json:"backup_dir"`
+	// Member is its name, and Clustered is set if it has a list of members.
+	Member    string `json:"member"`
+	Clustered bool   `json:"clustered,omitempty"`
+	// OnDemand marks a store that no server has run on. Every command starts its member when it needs it.
+	OnDemand bool `json:"on_demand,omitempty"`
 }
 
 // TLS reports whether the member serves HTTPS.

@@ -2,12 +2,14 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/stretchr/testify/require"
 
+	"tfstate/internal/api"
 	"tfstate/internal/fixture"
 )
 
@@ -70,6 +72,24 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	try(200, "GET", "/tokens", nil)
 	try(200, "DELETE", "/token?name=t", nil)
 	try(200, "GET", "/audit?target=a&action=state&actor=admin@a&since=2020-01-01T00:00:00Z", nil)
+	try(200, "POST", "/state/aside?name=a", fixture.Small("L", 9, ""))
+	try(200, "POST", "/secret/ensure?name=s", []byte(`{"length":8}`))
+	try(409, "PUT", "/secret?name=s", []byte(`{"value":"other"}`))
+	try(200, "POST", "/secret/rotate?name=s", nil)
+	try(200, "GET", "/secret?name=s&version=1", nil)
+	try(200, "GET", "/secrets?prefix=s", nil)
+	try(200, "DELETE", "/secret?name=s", nil)
+	s.want(200, "LOCK", "/states/chains/c/i", lockJSON("run"))
+	try(200, "POST", "/instance/upload?chain=c&instance=i", []byte("unused"))
+	upload := func() string {
+		return decode[api.Upload](t, s.want(200, "POST", "/api/v1/instance/upload?chain=c&instance=i", []byte("bytes"))).ID
+	}
+	module := fmt.Appendf(nil, `{"name":"m","progress":"done","engine":"tofu","parts":{"source":%q,"inputs":%q}}`, upload(), upload())
+	try(409, "PUT", "/instance/module?chain=c&instance=i&lock=other", module)
+	try(200, "PUT", "/instance/module?chain=c&instance=i&lock=run", module)
+	try(200, "GET", "/instance?chain=c&instance=i", nil)
+	try(404, "GET", "/instance/part?chain=c&instance=i&module=m&part=outputs", nil)
+	try(200, "DELETE", "/instance/module?chain=c&instance=i&lock=run&module=m", nil)
 	try(200, "GET", "/cluster", nil)
 	try(200, "GET", "/cluster/check", nil)
 	try(409, "POST", "/cluster/init", nil)

@@ -2,7 +2,9 @@ package problem
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/agext/levenshtein"
 )
@@ -26,4 +28,17 @@ func Closest(word string, candidates []string) string {
 		}
 	}
 	return best
+}
+
+// Printable spells out the characters with which someone else's text could steer a terminal or forge a line.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
 }

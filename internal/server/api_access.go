@@ -1,8 +1,6 @@
 package server
 
 import (
-	"bytes"
-	"encoding/json"
 	"time"
 
 	"tfstate/internal/api"
@@ -14,16 +12,9 @@ import (
 const maxTokenRequest = 256 << 10
 
 func createToken(r *request) error {
-	body, err := r.smallBody(maxTokenRequest)
+	req, err := jsonBody[api.TokenRequest](r, maxTokenRequest, `{"name":"ci","grants":["write:prod/*"],"ttl":3600}`)
 	if err != nil {
 		return err
-	}
-	var req api.TokenRequest
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields() // a misspelt ttl would make a token that never expires
-	if err := decoder.Decode(&req); err != nil {
-		return problem.New(problem.Invalid, "the body is not a token request: %.200s", err.Error()).
-			Hint(`send {"name":"ci","grants":["write:prod/*"],"ttl":3600}`)
 	}
 	token, err := r.Tokens.Create(r.Context(), r.caller, req, r.Header.Get(api.IdempotencyHeader))
 	return reply(r, token, err)

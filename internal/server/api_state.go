@@ -73,6 +73,15 @@ func (s *Server) pushState(r *request) error {
 	return s.upload(r, "", state.Push)
 }
 
+// setStateAside succeeds where a write would be a conflict, since being kept as a refused write is what was asked for.
+func (s *Server) setStateAside(r *request) error {
+	out, err := s.store(r, "", state.Aside)
+	if problem.KindOf(err) == problem.Conflict && out.Version != nil {
+		out.Changed, err = true, nil
+	}
+	return reply(r, out, err)
+}
+
 func rollbackState(r *request) error {
 	number, err := r.version()
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"time"
 
+	"tfstate/internal/api"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
 )
@@ -32,15 +33,20 @@ func (s *Server) readOutputs(r *request) error {
 func (s *Server) writeState(r *request) error { return s.upload(r, r.query.Get("ID"), state.Backend) }
 
 func (s *Server) upload(r *request, lockID string, mode state.Mode) error {
+	out, err := s.store(r, lockID, mode)
+	return reply(r, out, err)
+}
+
+func (s *Server) store(r *request, lockID string, mode state.Mode) (api.Outcome, error) {
 	sum, err := r.contentMD5()
 	if err != nil {
-		return err
+		return api.Outcome{}, err
 	}
 	out, err := r.States.Write(r.Context(), r.caller, state.Upload{
 		Name: r.name, Body: r.body(s.cfg.UploadTime), Size: r.ContentLength, MD5: sum, LockID: lockID, Mode: mode,
 	})
 	s.cfg.Metrics.observeWrite(out, err)
-	return reply(r, out, err)
+	return out, err
 }
 
 func deleteState(r *request) error {

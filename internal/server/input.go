@@ -1,7 +1,10 @@
 package server
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"io"
 	"math"
@@ -10,6 +13,7 @@ import (
 	"os"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -87,6 +91,20 @@ func (r *request) smallBody(limit int64) ([]byte, error) {
 		err = problem.New(problem.TooLarge, "the body is larger than the limit of %s for this route", humanize.IBytes(uint64(limit)))
 	}
 	return body, err
+}
+
+// jsonBody reads a body like the example. An unknown field is refused: a misspelt ttl would make a token that never expires.
+func jsonBody[T any](r *request, limit int64, example string) (out T, err error) {
+	body, err := r.smallBody(limit)
+	if err != nil || len(body) == 0 {
+		return out, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&out); err != nil || !utf8.Valid(body) {
+		return out, problem.New(problem.Invalid, "the body is not what this route takes: %.200s", cmp.Or(err, errors.New("it is not UTF-8")).Error()).Hint("send %s", example)
+	}
+	return out, nil
 }
 
 // body returns the request's body, which must not stall and must end within the given time.

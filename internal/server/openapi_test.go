@@ -41,6 +41,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.Error{}, api.Version{}, api.State{}, api.Lock{}, api.Outcome{}, api.TokenRequest{}, api.Token{}, api.NewToken{},
 		api.AuditEntry{}, api.Member{}, api.ClusterStatus{}, api.Removal{},
 		api.Keys{}, api.Damage{}, api.Inventory{}, api.MemberCheck{}, api.Check{},
+		api.Done{}, api.Secret{}, api.SecretValue{}, api.Recipe{}, api.SecretRequest{}, api.Upload{}, api.Instance{}, api.AppliedModule{},
 	}
 	require.Len(t, schemas, len(types))
 	for _, value := range types {

@@ -14,15 +14,19 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/audit"
 	"tfstate/internal/auth"
+	"tfstate/internal/instance"
 	"tfstate/internal/problem"
+	"tfstate/internal/secret"
 	"tfstate/internal/state"
 )
 
 // Services are the parts that exist once the store is open.
 type Services struct {
-	States *state.Service
-	Tokens *auth.Tokens
-	Audit  *audit.Log
+	States    *state.Service
+	Tokens    *auth.Tokens
+	Audit     *audit.Log
+	Secrets   *secret.Service
+	Instances *instance.Service
 	// Backup writes a backup of about BackupSize bytes.
 	Backup     func(context.Context, io.Writer) error
 	BackupSize func() int64

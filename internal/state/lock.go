@@ -124,6 +124,16 @@ func (s *Service) keepAlive(ctx context.Context, held heldLock) (stop func()) {
 	return stop
 }
 
+// UnderLock makes c apply only while the lock with this ID is held, and fails if it is not held now.
+func (s *Service) UnderLock(ctx context.Context, c *store.Change, name Name, lockID string) error {
+	held, err := store.Get[heldLock](ctx, s.kv, name.lockKey())
+	if err == nil && (!held.Exists() || held.Value.Info.ID != lockID) {
+		return problem.New(problem.Conflict, "this run no longer holds the lock on %s", name).Hint("run it again")
+	}
+	c.IfUnchanged(name.lockKey(), held.Rev)
+	return err
+}
+
 // Release says which lock to end.
 type Release struct {
 	// ID is empty for whichever lock is held, which is all that Terraform's force-unlock says.

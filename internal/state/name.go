@@ -5,6 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"tfstate/internal/auth"
 	"tfstate/internal/problem"
 )
 
@@ -29,7 +30,7 @@ func ParseName(text string) (Name, error) {
 		return invalid("it is not UTF-8")
 	case strings.ContainsFunc(name, unicode.IsControl):
 		return invalid("it holds a control character")
-	case strings.HasPrefix(name, "secrets/"):
+	case strings.HasPrefix(name, auth.SecretPrefix):
 		return invalid("names under secrets/ are reserved")
 	}
 	for segment := range strings.SplitSeq(name, "/") {

@@ -17,11 +17,16 @@ const (
 	Push
 	// ForcePush is a Push that may have any serial and lineage.
 	ForcePush
+	// Aside is a state that a run could not save in time. It is kept for a person to adopt or dismiss.
+	Aside
 )
 
 // judge returns why a write must be refused, or "" to accept it. The caller has
 // already dealt with invalid documents and with repeats of the current version.
 func judge(sn snapshot, lockID string, mode Mode, h statefile.Header) string {
+	if mode == Aside {
+		return "its run could not save it, and left it as errored.tfstate"
+	}
 	if sn.lock.Exists() && !sn.holds(lockID) {
 		return "it is locked by " + sn.lock.Value.holder()
 	}

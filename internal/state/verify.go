@@ -46,7 +46,9 @@ func (s *Service) Verify(ctx context.Context) (api.Inventory, error) {
 			}
 		}
 	}
+	verified := map[blob.Scope]bool{}
 	for _, name := range names {
+		verified[name.scope()] = true
 		versions, damage, err := s.verifyState(ctx, name, rev)
 		if err != nil {
 			return found, err
@@ -56,7 +58,10 @@ func (s *Service) Verify(ctx context.Context) (api.Inventory, error) {
 			note(d)
 		}
 	}
-	return found, nil
+	err = s.blobs.VerifyOthers(ctx, rev, verified, func(key string, err error) {
+		note(api.Damage{Record: fmt.Sprintf("%q", key), Error: err.Error()})
+	})
+	return found, err
 }
 
 func (s *Service) verifyState(ctx context.Context, name Name, rev int64) (versions int, damage []api.Damage, err error) {

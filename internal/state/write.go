@@ -53,6 +53,11 @@ func (s *Service) Write(ctx context.Context, caller auth.Caller, up Upload) (out
 			if sn.live() && sn.current.Value.Blob.Digest == doc.ref.Digest && !damaged {
 				return sn.unchanged(), nil
 			}
+			if up.Mode == Aside {
+				if known, err := s.inHistory(ctx, sn, doc); known || err != nil {
+					return sn.unchanged(), err
+				}
+			}
 			v := s.nextVersion(sn, caller, doc)
 			if v.Reason = judge(sn, up.LockID, up.Mode, doc.header); v.refused() {
 				return s.keepAside(ctx, caller, sn, doc, v)
@@ -62,6 +67,15 @@ func (s *Service) Write(ctx context.Context, caller auth.Caller, up Upload) (out
 		return err
 	})
 	return out, err
+}
+
+// inHistory reports whether some version, refused or not, has the document's bytes.
+func (s *Service) inHistory(ctx context.Context, sn snapshot, doc *document) (found bool, err error) {
+	err = store.Each(ctx, s.kv, store.Range{Prefix: sn.name.under(versionPrefix), Rev: sn.rev}, func(_ string, rec store.Record[version]) bool {
+		found = rec.Value.Blob.Digest == doc.ref.Digest
+		return !found
+	})
+	return found, err
 }
 
 // bases are the blobs that the next version is likely to resemble.

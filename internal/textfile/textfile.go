@@ -47,18 +47,21 @@ func (f failing) Read([]byte) (int, error) { return 0, f.err }
 const MaxSize = 1 << 20
 
 // Read returns a small file's text as UTF-8. What names the file in errors.
-func Read(what, path string) ([]byte, error) {
+func Read(what, path string) ([]byte, error) { return ReadUpTo(what, path, MaxSize) }
+
+// ReadUpTo is Read with another limit.
+func ReadUpTo(what, path string, limit int) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, Failure(what, path, err)
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(NewReader(f), MaxSize+1))
+	text, err := io.ReadAll(io.LimitReader(NewReader(f), int64(limit)+1))
 	if err != nil {
 		return nil, Failure(what, path, err)
 	}
-	if len(text) > MaxSize {
-		return nil, problem.New(problem.TooLarge, "%s %s is larger than %s", what, path, humanize.IBytes(MaxSize)).
+	if len(text) > limit {
+		return nil, problem.New(problem.TooLarge, "%s %s is larger than %s", what, path, humanize.IBytes(uint64(limit))).
 			Hint("check that the path names the right file")
 	}
 	return text, nil

@@ -14,6 +14,7 @@ import (
 	"tfstate/internal/audit"
 	"tfstate/internal/blob"
 	"tfstate/internal/cluster"
+	"tfstate/internal/instance"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
@@ -37,6 +38,7 @@ type Config struct {
 	Store        *store.Store
 	Blobs        *blob.Store
 	States       *state.Service
+	Instances    *instance.Service
 	Audit        *audit.Log
 	Ring         func() *keyring.Ring
 	Retention    state.Retention
@@ -119,7 +121,7 @@ func (k *keeper) expire(ctx context.Context, sweep bool) error {
 	versions, pruneErr := k.States.Prune(ctx, k.Retention)
 	k.pruned.WithLabelValues("retention").Add(float64(versions))
 	chunks, collectErr := k.Blobs.CollectAbandoned(ctx, time.Now())
-	err := errors.Join(pruneErr, collectErr, k.Audit.Prune(ctx, k.AuditKeepFor))
+	err := errors.Join(pruneErr, collectErr, k.Audit.Prune(ctx, k.AuditKeepFor), k.Instances.DropUnclaimed(ctx))
 	if sweep {
 		more, sweepErr := k.Blobs.CollectAll(ctx)
 		chunks, err = chunks+more, errors.Join(err, sweepErr, k.States.ForgetLocks(ctx))

@@ -1,0 +1,92 @@
+package api
+
+import (
+	"slices"
+	"time"
+)
+
+// The values of Event.Type.
+const (
+	// EventStore says in Message which store is used.
+	EventStore = "store"
+	// EventStart begins a run, and lists its Modules.
+	EventStart = "start"
+	// EventStep says that Module has begun Step.
+	EventStep = "step"
+	// EventLog has one line of a step's output in Message.
+	EventLog     = "log"
+	EventWarning = "warning"
+	// EventPlan has the text of a plan that changes something in Message.
+	EventPlan = "plan"
+	// EventResult has the Result of one module.
+	EventResult = "result"
+	// EventSummary ends a run, with the Results of all modules.
+	EventSummary = "summary"
+)
+
+// Event is one line of a run's --json output.
+type Event struct {
+	Time     time.Time      `json:"time"`
+	Type     string         `json:"type"`
+	Chain    string         `json:"chain,omitempty"`
+	Instance string         `json:"instance,omitempty"`
+	Module   string         `json:"module,omitempty"`
+	Step     string         `json:"step,omitempty"`
+	Message  string         `json:"message,omitempty"`
+	Modules  []string       `json:"modules,omitempty"`
+	Result   *ModuleResult  `json:"result,omitempty"`
+	Results  []ModuleResult `json:"results,omitempty"`
+}
+
+// The steps of a module.
+const (
+	StepFetch   = "fetch"
+	StepInputs  = "inputs"
+	StepInit    = "init"
+	StepPlan    = "plan"
+	StepApprove = "approve"
+	StepApply   = "apply"
+)
+
+// The values of ModuleResult.Status.
+const (
+	// ModuleUnchanged had a plan without changes, or was passed over by --changed.
+	ModuleUnchanged = "unchanged"
+	// ModulePlanned has changes that were not applied.
+	ModulePlanned = "planned"
+	// ModuleWaiting cannot be planned until the values in WaitingFor are known.
+	ModuleWaiting   = "waiting"
+	ModuleApplied   = "applied"
+	ModuleDestroyed = "destroyed"
+	// ModuleRemoved is no longer in the file, and was left as it is.
+	ModuleRemoved     = "removed"
+	ModuleDeclined    = "declined"
+	ModuleSkipped     = "skipped"
+	ModuleInterrupted = "interrupted"
+	ModuleFailed      = "failed"
+)
+
+// ModuleResult is what a run did with one module.
+type ModuleResult struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+	Changes
+	// Step is the one that failed.
+	Step       string   `json:"step,omitempty"`
+	Message    string   `json:"message,omitempty"`
+	Hint       string   `json:"hint,omitempty"`
+	WaitingFor []string `json:"waiting_for,omitempty"`
+	Seconds    float64  `json:"seconds"`
+}
+
+// Succeeded reports whether the module did what was asked, so that those which wait for it may go ahead.
+func (r ModuleResult) Succeeded() bool {
+	return slices.Contains([]string{ModuleUnchanged, ModulePlanned, ModuleWaiting, ModuleApplied, ModuleDestroyed}, r.Status)
+}
+
+// Changes counts the resources in a plan. One that is replaced is both added and destroyed.
+type Changes struct {
+	Add     int `json:"add"`
+	Change  int `json:"change"`
+	Destroy int `json:"destroy"`
+}

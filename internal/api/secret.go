@@ -1,0 +1,36 @@
+package api
+
+import "time"
+
+// Secret describes a secret without giving it away.
+type Secret struct {
+	Name string `json:"name"`
+	// Version is 1 until the secret is rotated.
+	Version   uint64    `json:"version"`
+	Generated bool      `json:"generated"`
+	Updated   time.Time `json:"updated"`
+	UpdatedBy string    `json:"updated_by"`
+}
+
+// SecretValue is the only document that holds a secret's value.
+type SecretValue struct {
+	Secret
+	Value string `json:"value"`
+	// Changed is set if this request stored the value.
+	Changed bool `json:"changed"`
+}
+
+// Recipe says how to generate a secret. Empty fields take their defaults.
+type Recipe struct {
+	// Length counts the random characters, which follow Prefix.
+	Length int `json:"length,omitempty"`
+	// Alphabet is the characters to choose from, or the name of a set of them.
+	Alphabet string `json:"alphabet,omitempty"`
+	Prefix   string `json:"prefix,omitempty"`
+}
+
+// SecretRequest gives a secret's value, or else how to generate one.
+type SecretRequest struct {
+	Recipe
+	Value string `json:"value,omitempty"`
+}

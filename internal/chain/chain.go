@@ -1,0 +1,201 @@
+// Package chain is the chain file: its formats, its graph, and which value reaches which variable.
+// It does no I/O beyond reading the file.
+package chain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tfstate/internal/api"
+	"tfstate/internal/instance"
+	"tfstate/internal/problem"
+)
+
+// Chain is one instance of a chain, as its file describes it.
+type Chain struct {
+	instance.ID
+	// File names the file in messages.
+	File string
+	// Foreign marks a file that was written for another tool, and Guessed a name that the file does not give.
+	Foreign, Guessed      bool
+	Engine, EngineVersion string
+	Vars                  []Field
+	// Modules are in the file's order.
+	Modules []*Module
+	Policy  Policy
+	// Warnings are what reading the file passed over.
+	Warnings []string
+}
+
+// Policy is how the cluster looks after a submitted chain.
+type Policy struct {
+	ManualApproval              bool
+	Reads                       []string
+	PollInterval, DriftInterval time.Duration
+	// Release drops the chain even if its destroy fails.
+	Release bool
+	Pool    string
+	Notify  []Notification
+}
+
+// Notification is a webhook to call.
+type Notification struct {
+	URL string
+	// Secret names the key that signs the calls, if any.
+	Secret string
+}
+
+// The values of Module.Backend.
+const (
+	BackendOwn     = "own"
+	BackendReplace = "replace"
+)
+
+// Module is one module of a chain.
+type Module struct {
+	Name string
+	Line int
+	// Repo is empty for a local folder.
+	Repo, Ref, Path string
+	Include         []string
+	// Credentials names the secret that opens Repo.
+	Credentials, HostKey string
+	// Needs are the modules that it follows directly, those that Inputs name included.
+	Needs []string
+	Args  []Field
+	// Fallbacks act as TF_VAR_ variables would.
+	Fallbacks []Field
+	Inputs    []Input
+	Secrets   []Secret
+	Env       []Env
+	Backend   string
+	// Cloud is set if the module belongs in HCP Terraform or Terraform Enterprise, whether it says so or not.
+	Cloud                         bool
+	PlanArguments, ApplyArguments []string
+
+	needsLine int
+}
+
+// Output names one output of one module.
+type Output struct{ Module, Name string }
+
+func (o Output) String() string { return o.Module + "." + o.Name }
+
+// Input wires a variable by hand.
+type Input struct {
+	Variable string
+	From     Output
+	Line     int
+}
+
+// Secret gives a variable the value of a stored secret.
+type Secret struct {
+	Variable string `json:"variable"`
+	// Name is that of the stored secret, which is generated at its first use if there is a Recipe.
+	Name   string      `json:"name"`
+	Recipe *api.Recipe `json:"recipe,omitempty"`
+	Line   int         `json:"-"`
+}
+
+// Env is a variable of the environment: Value, or else the value of the secret named From.
+type Env struct {
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty"`
+	From  string `json:"from,omitempty"`
+}
+
+// Module returns the module of that name, or nil.
+func (c *Chain) Module(name string) *Module {
+	if i := slices.IndexFunc(c.Modules, func(m *Module) bool { return m.Name == name }); i >= 0 {
+		return c.Modules[i]
+	}
+	return nil
+}
+
+// Names lists the modules.
+func (c *Chain) Names() []string {
+	names := make([]string, len(c.Modules))
+	for i, m := range c.Modules {
+		names[i] = m.Name
+	}
+	return names
+}
+
+// Mistakes are the things that are wrong with a file. Each begins with FILE:LINE.
+type Mistakes []error
+
+// maxMistakes is where a report stops.
+const maxMistakes = 20
+
+func (m Mistakes) Error() string {
+	lines := make([]string, len(m))
+	for i, err := range m {
+		lines[i] = err.Error()
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (m Mistakes) Unwrap() []error { return m }
+
+// Report collects the mistakes and the warnings of one file.
+type Report struct {
+	File     string
+	Warnings []string
+	found    []located
+}
+
+type located struct {
+	line int
+	err  error
+}
+
+// Add notes a mistake, and keeps its kind and hint.
+func (r *Report) Add(line int, err error) {
+	if err == nil {
+		return
+	}
+	kind := problem.KindOf(err)
+	if kind == problem.Internal {
+		kind = problem.Invalid
+	}
+	r.found = append(r.found, located{line, problem.New(kind, "%s:%d: %w", r.File, line, err)})
+}
+
+// Warn notes what does not stop a run.
+func (r *Report) Warn(line int, format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf("%s:%d: ", r.File, line)+fmt.Sprintf(format, args...))
+}
+
+// Err returns the Mistakes in the file's order, or nil.
+func (r *Report) Err() error {
+	if len(r.found) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(r.found, func(a, b located) int { return cmp.Compare(a.line, b.line) })
+	var all Mistakes
+	for _, f := range r.found[:min(len(r.found), maxMistakes)] {
+		all = append(all, f.err)
+	}
+	return all
+}
+
+func mistake(format string, args ...any) *problem.Error {
+	return problem.New(problem.Invalid, format, args...)
+}
+
+// Suggest is the hint for a name that is none of the known ones, which what describes.
+func Suggest(name string, known []string, what string) string {
+	if len(name) <= instance.MaxName {
+		if meant := problem.Closest(name, known); meant != "" {
+			return "did you mean " + meant + "?"
+		}
+	}
+	const shown = 20
+	if len(known) > shown {
+		known = append(slices.Clone(known[:shown]), "…")
+	}
+	return what + ": " + cmp.Or(strings.Join(known, ", "), "none")
+}

@@ -1,0 +1,119 @@
+// Package gateway is a loopback endpoint for the Terraform processes of one state. Terraform knows one address,
+// never renews a lock and never shows why it was refused; the gateway fails over, sends heartbeats and says why.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"tfstate/internal/api"
+	"tfstate/internal/client"
+	"tfstate/internal/state"
+)
+
+// Config is what a gateway serves.
+type Config struct {
+	Client *client.Client
+	Name   state.Name
+	// Authority is the PEM that terraform_remote_state needs to trust the cluster, if any.
+	Authority []byte
+	// Report is given the reason for each refusal.
+	Report func(error)
+	// Lost is called when a lock can no longer be counted on. The child must then be interrupted.
+	Lost func(error)
+}
+
+// Gateway is a running endpoint.
+type Gateway struct {
+	cfg      Config
+	token    string
+	address  string
+	server   *http.Server
+	handlers sync.WaitGroup
+
+	mu       sync.Mutex
+	closed   bool
+	leases   map[string]*Lease
+	writes   Writes
+	reported string
+}
+
+// Writes sums up what went through a gateway.
+type Writes struct {
+	// Version is the last that was accepted, or nil.
+	Version *api.Version
+	// Failed is set if the last write was not accepted, and Kept if the cluster has it as a refused write.
+	Failed, Kept bool
+}
+
+// Open starts a gateway.
+func Open(ctx context.Context, cfg Config) (*Gateway, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	address := url.URL{Scheme: "http", Host: listener.Addr().String(), Path: "/states/" + string(cfg.Name)}
+	// Even if the cluster asks for no token, other users of this machine are kept out.
+	g := &Gateway{cfg: cfg, token: cmp.Or(cfg.Client.Token(), rand.Text()), address: address.String(), leases: map[string]*Lease{}}
+	g.server = &http.Server{Handler: http.HandlerFunc(g.serve), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() { _ = g.server.Serve(listener) }()
+	return g, nil
+}
+
+// EnvPrefix begins the variables of Terraform's HTTP backend. A child must inherit none of them.
+const EnvPrefix = "TF_HTTP_"
+
+// Env points an empty http backend at the gateway. Unlike a backend's settings, variables are saved in no file.
+func (g *Gateway) Env() []string {
+	return append(Credentials(g.token, g.cfg.Authority), EnvPrefix+"ADDRESS="+g.address, EnvPrefix+"LOCK_ADDRESS="+g.address, EnvPrefix+"UNLOCK_ADDRESS="+g.address)
+}
+
+// Credentials are the variables with which terraform_remote_state reads from the cluster.
+func Credentials(token string, authority []byte) []string {
+	env := []string{EnvPrefix + "USERNAME=tfstate", EnvPrefix + "PASSWORD=" + token}
+	if len(authority) > 0 {
+		env = append(env, EnvPrefix+"CLIENT_CA_CERTIFICATE_PEM="+string(authority))
+	}
+	return env
+}
+
+// Writes says what has become of the writes so far.
+func (g *Gateway) Writes() Writes {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.writes
+}
+
+// Close is for when the child has ended. It sees through a write that is under way, and releases the locks that are left.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	g.closed = true
+	g.mu.Unlock()
+	_ = g.server.Close()
+	g.handlers.Wait()
+	for _, lease := range g.leases {
+		g.report(lease.Release())
+	}
+}
+
+// report passes on a reason, unless it has just been given, as it has while Terraform waits for a lock.
+func (g *Gateway) report(err error) {
+	if err == nil {
+		return
+	}
+	g.mu.Lock()
+	repeat := g.reported == err.Error()
+	g.reported = err.Error()
+	g.mu.Unlock()
+	if !repeat {
+		g.cfg.Report(err)
+	}
+}

@@ -1,0 +1,94 @@
+package secret
+
+import (
+	"cmp"
+	"crypto/rand"
+	"math/big"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"tfstate/internal/api"
+	"tfstate/internal/problem"
+)
+
+// Limits on a secret.
+const (
+	MaxValue    = 256 << 10
+	MaxName     = 512
+	MaxLength   = 4096
+	maxAlphabet = 1024
+	maxPrefix   = 256
+
+	defaultLength = 32
+)
+
+const (
+	digits = "0123456789"
+	lower  = "abcdefghijklmnopqrstuvwxyz"
+	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+)
+
+var alphabets = map[string]string{
+	"": digits + lower + upper, "alnum": digits + lower + upper, "alphanumeric": digits + lower + upper,
+	"lower": digits + lower, "hex": digits + "abcdef", "digits": digits,
+}
+
+func plainText(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
+}
+
+// ParseName checks a secret's name. It holds no *, so a grant can name exactly one secret.
+func ParseName(text string) (string, error) {
+	name := strings.TrimSuffix(strings.TrimPrefix(text, "/"), "/")
+	odd := func(segment string) bool { return segment == "" || segment == "." || segment == ".." }
+	if len(name) > MaxName || !plainText(name) || strings.Contains(name, "*") || slices.ContainsFunc(strings.Split(name, "/"), odd) {
+		return "", problem.New(problem.Invalid, "%.80q cannot be a secret's name", text).
+			Hint(`a name looks like k3s/token: up to %d bytes, without * or empty, "." and ".." segments`, MaxName)
+	}
+	return name, nil
+}
+
+// CheckRecipe fails for a recipe that cannot be followed.
+func CheckRecipe(r api.Recipe) error {
+	switch {
+	case r.Length < 0 || r.Length > MaxLength:
+		return problem.New(problem.Invalid, "a secret's length must be from 1 to %d", MaxLength)
+	case len(r.Prefix) > maxPrefix || !plainText(r.Prefix):
+		return problem.New(problem.Invalid, "a secret's prefix may have up to %d bytes of plain text", maxPrefix)
+	case len(r.Alphabet) > maxAlphabet || !plainText(r.Alphabet) || len(charactersOf(r)) < 2:
+		return problem.New(problem.Invalid, "a secret's alphabet needs two different characters, and may have up to %d bytes", maxAlphabet).
+			Hint("list the characters, or name one of alnum, lower, hex and digits")
+	}
+	return nil
+}
+
+func charactersOf(r api.Recipe) []rune {
+	characters := []rune(cmp.Or(alphabets[r.Alphabet], r.Alphabet))
+	slices.Sort(characters)
+	return slices.Compact(characters)
+}
+
+func generate(r api.Recipe) string {
+	characters := charactersOf(r)
+	value := make([]rune, cmp.Or(r.Length, defaultLength))
+	for i := range value {
+		n, _ := rand.Int(rand.Reader, big.NewInt(int64(len(characters)))) // this reader never fails
+		value[i] = characters[n.Int64()]
+	}
+	return r.Prefix + string(value)
+}
+
+// CheckValue fails for a value that could not reach a module as it is.
+func CheckValue(value string) error {
+	switch {
+	case value == "":
+		return problem.New(problem.Invalid, "the value is empty").Hint("check the command that was to supply it")
+	case len(value) > MaxValue:
+		return problem.New(problem.TooLarge, "a secret may have at most %d KiB", MaxValue>>10)
+	case !utf8.ValidString(value) || strings.Contains(value, "\x00"):
+		return problem.New(problem.Invalid, "the value is not UTF-8 text").Hint("store binary data as base64")
+	}
+	return nil
+}
