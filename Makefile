@@ -8,7 +8,7 @@ SEED ?= 1
 FUZZTIME ?= 30s
 BENCH ?= .
 
-.PHONY: build test lint test-faults fuzz bench soak demo
+.PHONY: build test lint test-faults test-providers fuzz bench soak demo
 
 build: ## the static binary, ./tfstate
 	CGO_ENABLED=0 go build -trimpath -o tfstate .
@@ -26,6 +26,10 @@ lint:
 
 test-faults: ## the long fault run, with partitions and full disks; needs Linux, iproute2 and nftables
 	go test -tags faults -count=1 -timeout 60m -v ./internal/e2e -run 'TestFaults(Long|Leave|Catch)' -faults.count $(FAULTS) -faults.seed $(SEED)
+
+test-providers: ## twenty rounds of ten parallel modules on a cold provider cache, with each engine
+	@.ci/tools terraform tofu providers
+	go test -count=1 -timeout 30m ./internal/e2e -run TestColdProviderCache -cold.rounds 20
 
 fuzz: ## every fuzz target in turn
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' internal | while IFS=': ' read -r file _ target; do \

@@ -29,13 +29,18 @@ type AppliedModule struct {
 	Commit        string `json:"commit,omitempty"`
 	Path          string `json:"path,omitempty"`
 	OwnBackend    bool   `json:"own_backend,omitempty"`
+	// OwnLineage is that of the state in its own backend, if that held resources.
+	OwnLineage string `json:"own_lineage,omitempty"`
+	// Secrets names the stored secrets that its inputs refer to. Whoever records it must be able to read them.
+	Secrets []string `json:"secrets,omitempty"`
 	// Needs lists every module that this one stands on, at any distance.
 	Needs []string `json:"needs,omitempty"`
 	// FormerNeeds are those of earlier applies. They count until an apply succeeds without them.
 	FormerNeeds []string `json:"former_needs,omitempty"`
-	// Fingerprint covers the source and the inputs. StateVersion is the version that the apply left.
+	// Fingerprint covers the source and the inputs, and PinsDigest the providers' versions. StateVersion is the version that the apply left.
 	Fingerprint  string `json:"fingerprint"`
 	SourceDigest string `json:"source_digest"`
+	PinsDigest   string `json:"pins_digest,omitempty"`
 	StateVersion uint64 `json:"state_version,omitempty"`
 	// Outputs names those that the source declared at the last success. One that is null is in no state.
 	Outputs []string `json:"outputs,omitempty"`

@@ -630,7 +630,7 @@ components:
       type: object
       properties:
         length: {type: integer, maximum: 4096, default: 32}
-        alphabet: {type: string, default: alnum, description: "The characters, or one of alnum, lower, hex and digits"}
+        alphabet: {type: string, default: alnum, description: "The characters, as in a-z0-9, or a name such as hex or base64"}
         prefix: {type: string}
     SecretRequest:
       allOf:
@@ -662,6 +662,9 @@ components:
         commit: {type: string}
         path: {type: string}
         own_backend: {type: boolean}
+        own_lineage: {type: string, description: "That of the state in its own backend, if that held resources"}
+        secrets: {type: array, items: {type: string}, description: The stored secrets that its inputs refer to}
+        pins_digest: {type: string, description: Covers the versions of its providers}
         needs: {type: array, items: {type: string}, description: "The modules that it stands on, at any distance"}
         former_needs: {type: array, items: {type: string}, description: "Those of earlier applies, until one succeeds without them"}
         fingerprint: {type: string, description: Covers the source and the inputs}

@@ -128,10 +128,14 @@ func onDemandConfig(dir datadir.Dir, before datadir.Endpoint) (*config.Config, e
 		cfg.Backup.Disabled, cfg.Cluster.Quota = true, config.MaxQuota
 	}
 	// It keeps its port if it can, so that terraform_remote_state has an address to use.
-	if last, err := url.Parse(before.URL); err == nil && last.Port() != "" {
+	switch last, _ := url.Parse(before.URL); {
+	case os.Getenv("TFSTATE_LISTEN") != "":
+	case last != nil && last.Port() != "":
 		cfg.Listen = net.JoinHostPort("127.0.0.1", last.Port())
+	case dir != datadir.Default():
+		cfg.Listen = "127.0.0.1:0"
 	}
-	if l, err := listenOn(cfg.Listen, ""); err != nil || l.Close() != nil || before.URL == "" && dir != datadir.Default() && os.Getenv("TFSTATE_LISTEN") == "" {
+	if l, err := listenOn(cfg.Listen, ""); err != nil || l.Close() != nil {
 		cfg.Listen = "127.0.0.1:0"
 	}
 	return cfg, nil

@@ -83,7 +83,9 @@ func (g Grant) allows(right Right, name string) bool {
 	if strings.HasPrefix(name, SecretPrefix) && !strings.HasPrefix(g.Pattern, SecretPrefix) {
 		return false
 	}
-	return slices.Index(ladder, g.Right) >= slices.Index(ladder, right) && matches(g.Pattern, name)
+	// An instance of a chain, chains/CHAIN/INSTANCE, goes with the states under it.
+	instance := strings.HasPrefix(name, "chains/") && strings.Count(name, "/") == 2
+	return slices.Index(ladder, g.Right) >= slices.Index(ladder, right) && (matches(g.Pattern, name) || instance && matches(g.Pattern, name+"/"))
 }
 
 // matches takes each piece between stars at its earliest place, which is enough when * is the only wildcard.

@@ -19,6 +19,12 @@ func (d decoder) module(c *Chain, item Value) *Module {
 	if c.Foreign {
 		item, known["vars"] = unwrap(m, item, known), known["args"]
 	}
+	for _, habit := range []string{"depends_on", "dependsOn", "dependencies"} {
+		if v := item.get(habit); v.kind != null {
+			d.Add(v.line, mistake("unknown key %q in a module", habit).Hint("write needs"))
+			item.fields = slices.DeleteFunc(item.fields, func(f Field) bool { return f.Name == habit })
+		}
+	}
 	d.object("a module", item, known)
 	if m.Name == "" {
 		d.Add(m.Line, mistake("the module has no name"))

@@ -21,6 +21,8 @@ type Binding struct {
 	Value    json.RawMessage
 	From     *Output
 	Secret   *Secret
+	// Weak marks a Value that loses to a -var-file among the module's arguments, as a TF_VAR_ variable would.
+	Weak bool
 }
 
 // Wiring is all that a module is given.
@@ -115,6 +117,10 @@ func (w wirer) named() map[string]Binding {
 		return v, ok
 	}
 	for _, f := range w.m.Args {
+		module, output, _ := strings.Cut(strings.Trim(f.Value.text, "${} "), ".")
+		if config := w.configs[module]; config != nil && slices.Contains(slices.Collect(maps.Keys(config.Outputs)), output) {
+			w.Warn(f.Line, "the value of %.80s is passed as that very text; for the output of %s, move it from args to inputs", f.Name, module)
+		}
 		if v, ok := check(f.Name, f.Line); ok {
 			named[f.Name] = w.field(v, f, w.Foreign && v.Typed && v.Type != cty.DynamicPseudoType && !v.Type.IsPrimitiveType())
 		}
@@ -152,15 +158,19 @@ func (w wirer) unnamed(v tfconfig.Variable) (Binding, bool) {
 	if v.Preset || slices.ContainsFunc(w.m.Env, func(e Env) bool { return e.Name == "TF_VAR_"+v.Name }) {
 		return Binding{}, false
 	}
-	if i := slices.IndexFunc(w.m.Fallbacks, isIt); i >= 0 {
-		return w.field(v, w.m.Fallbacks[i], true), true
+	weak := func(b Binding) (Binding, bool) {
+		b.Weak = true
+		return b, true
 	}
-	if slices.ContainsFunc(w.m.PlanArguments, func(flag string) bool { return strings.HasPrefix(flag, "-var-file=") }) {
-		return Binding{}, false
+	if i := slices.IndexFunc(w.m.Fallbacks, isIt); i >= 0 {
+		return weak(w.field(v, w.m.Fallbacks[i], true))
 	}
 	// Passed on in our own file, it counts for --changed and is kept for a destroy.
 	if text, ok := w.given.Inherited[v.Name]; ok {
-		return w.literal(v, w.m.Line, "TF_VAR_"+v.Name, func() (json.RawMessage, error) { return FromText(v, text) }), true
+		return weak(w.literal(v, w.m.Line, "TF_VAR_"+v.Name, func() (json.RawMessage, error) { return FromText(v, text) }))
+	}
+	if slices.ContainsFunc(w.m.PlanArguments, func(flag string) bool { return strings.HasPrefix(flag, "-var-file=") }) {
+		return Binding{}, false
 	}
 	if !v.HasDefault && (w.given.Only == nil || slices.Contains(w.given.Only, w.m.Name)) {
 		w.Add(w.m.Line, mistake("nothing supplies the required variable %s of module %s", v.Name, w.m.Name).

@@ -61,12 +61,9 @@ func Run(ctx context.Context, cmd *exec.Cmd, reach Reach) error {
 	out.start()
 	stop := context.AfterFunc(ctx, func() {
 		g.tell("interrupted")
-		cause, _ := errors.AsType[Signalled](context.Cause(ctx))
-		switch {
-		case reach == Terminal && cause.Signal == os.Interrupt && inForeground(): // the terminal has told it already
-		case reach != Program && cause.Signal == syscall.SIGTERM:
+		if cause, _ := errors.AsType[Signalled](context.Cause(ctx)); reach != Program && cause.Signal == syscall.SIGTERM {
 			_ = syscall.Kill(one, syscall.SIGTERM)
-		default:
+		} else {
 			_ = syscall.Kill(one, syscall.SIGINT)
 		}
 	})
@@ -76,7 +73,8 @@ func Run(ctx context.Context, cmd *exec.Cmd, reach Reach) error {
 	return err
 }
 
-func inForeground() bool {
+// InForeground reports whether a Ctrl-C at the terminal reaches our process group, and so a Terminal child.
+func InForeground() bool {
 	group, err := unix.IoctlGetInt(int(os.Stdin.Fd()), unix.TIOCGPGRP)
 	return err == nil && int32(group) == int32(syscall.Getpgrp())
 }

@@ -132,6 +132,23 @@ func readChainFile(cmd *cobra.Command, path string, orName bool) (f chainFile, e
 	return f, err
 }
 
+// checkUnapplied is for an instance in which nothing is applied. It fails if that looks like a slip.
+func (f chainFile) checkUnapplied(ctx context.Context, s session, c *chain.Chain) error {
+	states, err := s.client.States(ctx, "chains/"+c.Chain+"/", false)
+	var instances []string
+	for _, st := range states {
+		instances = append(instances, strings.Split(st.Name, "/")[2])
+	}
+	switch {
+	case err == nil && len(instances) > 0 && !slices.Contains(instances, c.Instance):
+		return problem.New(problem.NotFound, "chain %s has no instance %s", c.Chain, c.Instance).
+			Hint("%s", chain.Suggest(c.Instance, slices.Compact(instances), "give --instance one of these"))
+	case err == nil && c.Modules == nil:
+		return problem.New(problem.NotFound, "there is no file %s, and nothing is applied in a chain named %s", f.Path, c.ID)
+	}
+	return err
+}
+
 // prepare fetches and checks all the file's chains. Remembered names the engine of a chain that has been applied.
 func (f chainFile) prepare(ctx context.Context, fetcher runner.Fetcher, remembered map[string]string) (all []*runner.Prepared, err error) {
 	fetcher.Git = f.host.Git()

@@ -81,8 +81,10 @@ func chainOutputs(cmd *cobra.Command, path string) (map[string]engine.Outputs, e
 		if err != nil {
 			return nil, err
 		}
-		if c.Modules == nil && len(modules) == 0 {
-			return nil, problem.New(problem.NotFound, "there is no file %s, and nothing is applied in a chain named %s", path, c.ID)
+		if len(modules) == 0 {
+			if err := file.checkUnapplied(cmd.Context(), s, c); err != nil {
+				return nil, err
+			}
 		}
 		for name, outputs := range modules {
 			if _, taken := all[name]; taken {

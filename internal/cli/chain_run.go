@@ -66,6 +66,7 @@ func (f *runFlags) command(use, short string) *cobra.Command {
 	flags.IntVar(&f.Parallelism, "parallelism", runner.DefaultParallelism, "how many `modules` may run at once")
 	flags.String("lock-timeout", "", "wait this `duration` for another run, and for each state's lock ($TFSTATE_LOCK_TIMEOUT)")
 	flags.BoolVar(&f.Reinit, "reinit", false, "run init in any case, which fetches newer providers and remote modules")
+	flags.BoolVar(&f.AllowEmptyState, "allow-empty-state", false, "go ahead with a module that seems to have left its state behind")
 	flags.BoolVar(&f.plain, "plain", false, "print every module's log, also on a terminal")
 	if !f.PlanOnly {
 		flags.BoolVar(&f.autoApprove, "auto-approve", false, "do not ask before applying a plan")
@@ -91,6 +92,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	defer s.close()
 	yes, _ := cmd.Flags().GetBool("yes")
 	console := f.console(cmd, !f.PlanOnly && !f.autoApprove && !yes)
+	console.Several = len(file.chains) > 1
 	defer console.Close()
 	tell := func(kind, message string) {
 		console.Show(api.Event{Time: time.Now().UTC(), Type: kind, Message: message})
@@ -115,7 +117,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx := holdSignals(cmd, func(message string) { tell(api.EventWarning, message) })
+	ctx := holdSignals(cmd, false, func(message string) { tell(api.EventWarning, message) })
 	var errs chain.Mistakes
 	changes := false
 	for _, step := range steps {
@@ -144,8 +146,10 @@ func (f *runFlags) steps(ctx context.Context, s session, file chainFile, r *runn
 		if err != nil {
 			return nil, err
 		}
-		if remembered[c.Chain] = stored.Engine; c.Modules == nil && len(stored.Modules) == 0 {
-			return nil, problem.New(problem.NotFound, "there is no file %s, and nothing is applied in a chain named %s", file.Path, c.ID)
+		if remembered[c.Chain] = stored.Engine; f.destroy && len(stored.Modules) == 0 {
+			if err := file.checkUnapplied(ctx, s, c); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if len(file.chains) > 1 && f.Only != nil {

@@ -81,7 +81,11 @@ func runExec(cmd *cobra.Command, s session, name state.Name, argv []string) erro
 	if err != nil {
 		return err
 	}
-	ctx, interrupt := context.WithCancelCause(holdSignals(cmd, func(string) {}))
+	reach := child.Group
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		reach = child.Terminal
+	}
+	ctx, interrupt := context.WithCancelCause(holdSignals(cmd, reach == child.Terminal, func(string) {}))
 	defer interrupt(nil)
 	g, err := gateway.Open(cmd.Context(), gateway.Config{
 		Client: c, Name: name, Authority: s.authority,
@@ -95,11 +99,7 @@ func runExec(cmd *cobra.Command, s session, name state.Name, argv []string) erro
 		return err
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, gateway.EnvPrefix) })
-	command.Env, command.Stdin, command.Stdout, command.Stderr = append(inherited, g.Env()...), os.Stdin, os.Stdout, os.Stderr
-	reach := child.Group
-	if term.IsTerminal(int(os.Stdin.Fd())) {
-		reach = child.Terminal
-	}
+	command.Env, command.Stdin, command.Stdout, command.Stderr = slices.Concat(inherited, g.Env()), os.Stdin, os.Stdout, os.Stderr
 	err = child.Run(ctx, command, reach)
 	g.Close()
 	if writes := g.Writes(); writes.Failed && !writes.Kept {

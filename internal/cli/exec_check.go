@@ -24,11 +24,19 @@ func checkDirectory(argv []string, name state.Name, servers []string) (direct bo
 	if program == "terragrunt" {
 		return false, nil // it writes its own backend, in another folder
 	}
-	for _, arg := range argv[1:] {
+	if (program == tfconfig.Terraform || program == tfconfig.Tofu) && len(argv) > 1 && slices.Contains([]string{"version", "-version", "-help", "fmt", "validate"}, argv[1]) {
+		return false, nil
+	}
+	for i, arg := range argv {
 		if rest, ok := strings.CutPrefix(arg, "-chdir="); ok {
 			dir = rest
 		}
-		if _, setting, ok := strings.Cut(arg, "-backend-config="); ok && slices.Contains(redirecting, strings.Split(setting, "=")[0]) {
+		_, setting, given := strings.Cut(arg, "-backend-config")
+		if setting == "" && i+1 < len(argv) {
+			setting = argv[i+1]
+		}
+		// What is not KEY=VALUE is a file, which may hold anything.
+		if key, _, pair := strings.Cut(strings.TrimLeft(setting, "= "), "="); given && (!pair || slices.Contains(redirecting, key)) {
 			return false, problem.New(problem.Invalid, "-backend-config would take this run away from %s", name).Hint("leave it out; exec supplies the address and the token")
 		}
 	}
@@ -40,12 +48,12 @@ func checkDirectory(argv []string, name state.Name, servers []string) (direct bo
 	if config == nil || err != nil {
 		return false, err
 	}
-	const empty = "`terraform { backend \"http\" {} }`"
+	const empty = "`backend \"http\" {}`"
 	migrate := "`tfstate exec " + name.Arg() + " -- " + reader + " init -migrate-state`"
 	switch b := config.Backend; {
 	case b == nil:
 		return false, problem.New(problem.Invalid, "this configuration declares no backend, so its state would go to a local file and not to %s", name).
-			Hint("add a file backend.tf that holds %s, and run %s", empty, migrate)
+			Hint("put %s on a line of its own inside a terraform block, and run %s", empty, migrate)
 	case b.Type != "http":
 		return false, problem.New(problem.Invalid, "%s declares the backend %q, so this run would not use %s", b.Where, b.Type, name).
 			Hint("replace that block with %s, and move the state with %s", empty, migrate)

@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"tfstate/internal/problem"
 )
@@ -58,8 +59,8 @@ The exit status is 0 for success, 1 for failure, and 2 for changes under --detai
 	root.Version = version()
 	root.SetVersionTemplate("tfstate {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.PersistentFlags().BoolP("yes", "y", false, "do not ask before destroying something")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError(cmd, "%w", err) })
+	root.PersistentFlags().BoolP("yes", "y", false, "answer yes to every question")
+	root.SetFlagErrorFunc(flagError)
 	addConnectionFlags(root.PersistentFlags())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
@@ -85,6 +86,16 @@ func runGroup(cmd *cobra.Command, args []string) error {
 		return err.Hint("did you mean `%s %s`?", cmd.CommandPath(), meant[0])
 	}
 	return err
+}
+
+// flagError recognises Terraform's habit of writing a long flag with one dash.
+func flagError(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		if name, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "="); len(name) > 1 && cmd.Flag(name) != nil {
+			return problem.New(problem.Invalid, "unknown flag -%s", name).Hint("write --%s, with two dashes", name)
+		}
+	}
+	return usageError(cmd, "%w", err)
 }
 
 func usageError(cmd *cobra.Command, format string, args ...any) *problem.Error {

@@ -42,7 +42,7 @@ func withSecret(cmd *cobra.Command, run func(c *client.Client, name string) erro
 func recipeFlags(cmd *cobra.Command, otherwise string) *api.Recipe {
 	r := &api.Recipe{}
 	cmd.Flags().IntVar(&r.Length, "length", 0, "how many random `characters` (default "+cmp.Or(otherwise, "32")+")")
-	cmd.Flags().StringVar(&r.Alphabet, "alphabet", "", "the `characters` to choose from, or one of alnum, lower, hex and digits (default "+cmp.Or(otherwise, "alnum")+")")
+	cmd.Flags().StringVar(&r.Alphabet, "alphabet", "", "the `characters` to choose from, as in a-z0-9, or a name such as hex or base64 (default "+cmp.Or(otherwise, "alnum")+")")
 	cmd.Flags().StringVar(&r.Prefix, "prefix", "", "`text` to put before them")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("length") && r.Length == 0 {
@@ -61,7 +61,10 @@ func printSecret(cmd *cobra.Command, value api.SecretValue, err error) error {
 	if wantsJSON(cmd) {
 		return printJSON(cmd, value)
 	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), value.Value)
+	if exact, _ := cmd.Flags().GetBool("exact"); !exact {
+		value.Value += "\n"
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), value.Value)
 	return err
 }
 
@@ -123,6 +126,7 @@ func newSecretSet() *cobra.Command {
 
 func newSecretGet() *cobra.Command {
 	cmd := &cobra.Command{Use: "get NAME", Short: "Print a secret"}
+	cmd.Flags().Bool("exact", false, "add no line break after the value")
 	version := cmd.Flags().Uint64("version", 0, "print the value with this `number`; the last three are kept")
 	return withSecret(cmd, func(c *client.Client, name string) error {
 		value, err := c.Secret(cmd.Context(), name, *version)

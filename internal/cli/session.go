@@ -91,24 +91,35 @@ func durationSetting(cmd *cobra.Command, flag string, fallback time.Duration) (t
 	return d, nil
 }
 
-// holdSignals returns a context that ends at the first signal to stop. From then on none ends
-// this process, nor does a closed terminal or pipe: Terraform needs it to save its state.
-func holdSignals(cmd *cobra.Command, tell func(string)) context.Context {
+// holdSignals returns a context that ends at the first signal to stop. From then on none ends this process, nor does a
+// closed terminal or pipe, and it cannot be suspended: Terraform needs it to keep its lock and save its state.
+// With sharedTerminal, Ctrl-C and Ctrl-Z are the child's business.
+func holdSignals(cmd *cobra.Command, sharedTerminal bool, tell func(string)) context.Context {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
+	if !sharedTerminal {
+		signal.Notify(signals, syscall.SIGTSTP)
+	}
 	ctx, interrupt := context.WithCancelCause(context.WithoutCancel(cmd.Context()))
 	if err := context.Cause(cmd.Context()); err != nil {
 		interrupt(err)
 	}
 	go func() {
-		interrupt(child.Signalled{Signal: <-signals})
-		tell("stopping; Terraform is finishing what it has begun, and saving its state")
-		for range signals {
-			tell(fmt.Sprintf("still stopping; `kill -9 %d` ends it sooner, and may lose what was just created", os.Getpid()))
+		for sig := range signals {
+			switch {
+			case sig == syscall.SIGTSTP:
+				tell("a run cannot be suspended, since its locks would lapse; Ctrl-C stops it")
+			case sig == os.Interrupt && sharedTerminal && child.InForeground():
+			case ctx.Err() == nil:
+				interrupt(child.Signalled{Signal: sig})
+				tell("stopping; an apply that has begun first saves its state")
+			default:
+				tell(fmt.Sprintf("still stopping; `kill -9 %d` ends it sooner, and may lose what was just created", os.Getpid()))
+			}
 		}
 	}()
 	return ctx

@@ -37,14 +37,16 @@ func TestCommandLine(t *testing.T) {
 						ts.Check(err)
 						ts.Check(expect(r.status == 200, "%s", r.body))
 					},
-					// capture VARIABLE keeps the last command's output.
-					"capture": func(ts *testscript.TestScript, _ bool, args []string) {
-						ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
-					},
+					"capture": capture,
 				},
 			})
 		})
 	}
+}
+
+// capture VARIABLE keeps the last command's output.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
 }
 
 func TestPushTakesFilesAsPeopleSaveThem(t *testing.T) {
@@ -57,11 +59,11 @@ func TestPushTakesFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-// The README's first block starts the server and its third uses it, in a copy of the sources and a new home.
+// The README's first block starts the server, its third uses it and its fourth needs none, in a copy of the sources and a new home.
 func TestReadmeWordForWord(t *testing.T) {
 	t.Parallel()
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(readFile(t, filepath.Join(repository, "README.md"))), 3)
-	require.Len(t, blocks, 3)
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(readFile(t, filepath.Join(repository, "README.md"))), 4)
+	require.Len(t, blocks, 4)
 	require.Equal(t, "make test\n", blocks[1][1])
 
 	m, clone := newMember(t, "readme"), t.TempDir()
@@ -92,4 +94,8 @@ func TestReadmeWordForWord(t *testing.T) {
 	require.Regexp(t, `(?m)^1 +current +1 `, succeeded(t, start(t, use)()))
 	require.NoError(t, server.Process.Signal(os.Interrupt))
 	succeeded(t, wait())
+
+	quick := shell(blocks[3][1])
+	quick.Env = append(os.Environ(), env[0], "XDG_DATA_HOME="+t.TempDir(), "XDG_STATE_HOME="+t.TempDir(), "TFSTATE_LISTEN="+m.address(), "TFSTATE_SERVER=", "TFSTATE_TOKEN=", "TFSTATE_DATA_DIR=")
+	require.Regexp(t, `(?m)^dns +applied +2 `, succeeded(t, start(t, quick)()))
 }

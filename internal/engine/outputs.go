@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+
+	"tfstate/internal/problem"
 )
 
 // Output is one output's value, exactly as the engine wrote it.
@@ -18,9 +20,9 @@ type Output struct {
 // Outputs are a module's outputs by name. One that is null may be absent.
 type Outputs map[string]Output
 
-// Outputs asks the engine for the outputs in a state that only it can read.
-func (e Engine) Outputs(ctx context.Context, args ...string) (Outputs, error) {
-	return query[Outputs](ctx, e, append([]string{"output", "-json", "-no-color"}, args...)...)
+// PullState asks the engine for a state that only it can read. It is empty if there is none.
+func (e Engine) PullState(ctx context.Context, args ...string) ([]byte, error) {
+	return e.query(ctx, append([]string{"state", "pull", "-no-color"}, args...)...)
 }
 
 // PlannedOutputs returns the outputs as they will be once a saved plan is applied, and whether any will change.
@@ -31,10 +33,13 @@ func (e Engine) PlannedOutputs(ctx context.Context, file string, args ...string)
 		Unknown   json.RawMessage `json:"after_unknown"`
 		Sensitive json.RawMessage `json:"after_sensitive"`
 	}
-	type shown struct {
+	var plan struct {
 		Outputs map[string]change `json:"output_changes"`
 	}
-	plan, err := query[shown](ctx, e, slices.Concat([]string{"show", "-json", "-no-color"}, args, []string{file})...)
+	text, err := e.query(ctx, slices.Concat([]string{"show", "-json", "-no-color"}, args, []string{file})...)
+	if err == nil && json.Unmarshal(text, &plan) != nil {
+		err = problem.New(problem.Internal, "%s show did not print a plan", e.Binary.Name)
+	}
 	outputs = Outputs{}
 	for name, c := range plan.Outputs {
 		changing = changing || !slices.Contains(c.Actions, "no-op")

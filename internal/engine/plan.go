@@ -41,7 +41,7 @@ func (e Engine) Plan(ctx context.Context, file string, args ...string) (plan Pla
 			plan.Destroy, _ = strconv.Atoi(found[3])
 		}
 		if progress.MatchString(line) {
-			e.Log(line)
+			e.log(line)
 		} else if size += len(line); size <= maxPlanText {
 			lines = append(lines, line)
 		}
@@ -50,12 +50,12 @@ func (e Engine) Plan(ctx context.Context, file string, args ...string) (plan Pla
 		lines = append(lines, "(the rest of this plan is left out, since it is longer than 64 MiB)")
 	}
 	if failure, ok := errors.AsType[*Failure](err); ok && failure.code == 2 && saved(file) {
-		plan.Changed, plan.Text = true, strings.Trim(strings.Join(withoutFooter(lines), "\n"), "\n─")
+		plan.Changed, plan.Text = true, e.Mask(strings.Trim(strings.Join(withoutFooter(lines), "\n"), "\n─"))
 		return plan, nil
 	}
 	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "Warning: ") }); i >= 0 {
 		for _, line := range lines[i:] {
-			e.Log(line)
+			e.log(line)
 		}
 	}
 	return Plan{}, err
@@ -86,7 +86,7 @@ func (e Engine) Apply(ctx context.Context, file string, args ...string) (done ap
 		}
 		// The outputs are for `chain output`, which knows more about what is sensitive.
 		if outputs = outputs || line == "Outputs:"; !outputs {
-			e.Log(line)
+			e.log(line)
 		}
 	}})
 	return done, err

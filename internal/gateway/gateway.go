@@ -44,6 +44,8 @@ type Gateway struct {
 	leases   map[string]*Lease
 	writes   Writes
 	reported string
+	// failures has, for each method, why its last request failed.
+	failures map[string]error
 }
 
 // Writes sums up what went through a gateway.
@@ -62,7 +64,7 @@ func Open(ctx context.Context, cfg Config) (*Gateway, error) {
 	}
 	address := url.URL{Scheme: "http", Host: listener.Addr().String(), Path: "/states/" + string(cfg.Name)}
 	// Even if the cluster asks for no token, other users of this machine are kept out.
-	g := &Gateway{cfg: cfg, token: cmp.Or(cfg.Client.Token(), rand.Text()), address: address.String(), leases: map[string]*Lease{}}
+	g := &Gateway{cfg: cfg, token: cmp.Or(cfg.Client.Token(), rand.Text()), address: address.String(), leases: map[string]*Lease{}, failures: map[string]error{}}
 	g.server = &http.Server{Handler: http.HandlerFunc(g.serve), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { _ = g.server.Serve(listener) }()
 	return g, nil
@@ -73,7 +75,9 @@ const EnvPrefix = "TF_HTTP_"
 
 // Env points an empty http backend at the gateway. Unlike a backend's settings, variables are saved in no file.
 func (g *Gateway) Env() []string {
-	return append(Credentials(g.token, g.cfg.Authority), EnvPrefix+"ADDRESS="+g.address, EnvPrefix+"LOCK_ADDRESS="+g.address, EnvPrefix+"UNLOCK_ADDRESS="+g.address)
+	// The gateway does the waiting. If it has died, Terraform must give up and write errored.tfstate before it is killed.
+	return append(Credentials(g.token, g.cfg.Authority), EnvPrefix+"RETRY_WAIT_MIN=0", EnvPrefix+"RETRY_WAIT_MAX=0",
+		EnvPrefix+"ADDRESS="+g.address, EnvPrefix+"LOCK_ADDRESS="+g.address, EnvPrefix+"UNLOCK_ADDRESS="+g.address)
 }
 
 // Credentials are the variables with which terraform_remote_state reads from the cluster.
@@ -90,6 +94,13 @@ func (g *Gateway) Writes() Writes {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.writes
+}
+
+// Failure is why the last write, lock or read failed, unless a later one of its kind has succeeded.
+func (g *Gateway) Failure() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return cmp.Or(g.failures[http.MethodPost], g.failures["LOCK"], g.failures[http.MethodGet])
 }
 
 // Close is for when the child has ended. It sees through a write that is under way, and releases the locks that are left.

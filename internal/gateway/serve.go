@@ -38,7 +38,13 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	defer g.handlers.Done()
 	err := g.route(w, r)
-	if err == nil || r.Method == http.MethodGet && r.Context().Err() != nil {
+	if r.Method == http.MethodGet && r.Context().Err() != nil {
+		return
+	}
+	g.mu.Lock()
+	g.failures[r.Method] = err
+	g.mu.Unlock()
+	if err == nil {
 		return
 	}
 	g.report(err)
@@ -107,7 +113,7 @@ func (g *Gateway) read(w http.ResponseWriter, r *http.Request) error {
 	default:
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Content-Length", strconv.Itoa(len(content)))
-		_, _ = w.Write(content) //nolint:gosec // it is JSON, and labelled so
+		_, _ = w.Write(content)
 	}
 	return nil
 }

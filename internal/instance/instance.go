@@ -106,6 +106,11 @@ func (s *Service) Record(ctx context.Context, caller auth.Caller, id ID, lockID 
 	if !slices.Contains([]string{api.ProgressBegun, api.ProgressFailed, api.ProgressDone}, m.Progress) || m.Engine != "terraform" && m.Engine != "tofu" {
 		return api.Done{}, problem.New(problem.Invalid, "a module's progress is begun, failed or done, and its engine terraform or tofu")
 	}
+	for _, name := range m.Secrets {
+		if err := caller.Require(auth.Read, auth.SecretPrefix+name); err != nil {
+			return api.Done{}, err
+		}
+	}
 	m.Time, m.Actor = s.now().UTC(), caller.Name
 	return s.change(ctx, caller, id, m.Name, lockID, func(c *store.Change, old store.Record[applied]) (_ bool, err error) {
 		next := applied{Module: m, Blobs: map[string]blob.Ref{}}

@@ -140,7 +140,7 @@ func (m *Masker) Mask(text string) string {
 	return out.String()
 }
 
-// Reveals reports whether a JSON value holds a whole secret, as it is or in base64.
+// Reveals reports whether a JSON value holds a whole secret, as it is, escaped for a URL or in base64.
 func (m *Masker) Reveals(raw []byte) (found bool) {
 	if len(m.secrets) == 0 {
 		return false
@@ -150,7 +150,8 @@ func (m *Masker) Reveals(raw []byte) (found bool) {
 			if len(secret) < distinct {
 				return len(secret) >= shortest && strings.TrimSpace(leaf) == secret
 			}
-			return strings.Contains(leaf, secret) || strings.Contains(leaf, base64.RawStdEncoding.EncodeToString([]byte(secret[:len(secret)/3*3])))
+			return strings.Contains(leaf, secret) || strings.Contains(leaf, url.QueryEscape(secret)) ||
+				strings.Contains(leaf, base64.RawStdEncoding.EncodeToString([]byte(secret[:len(secret)/3*3])))
 		})
 	})
 	return found

@@ -26,6 +26,8 @@ type Options struct {
 	Asking bool
 	// PlanOnly words the table for what has not happened yet.
 	PlanOnly bool
+	// Several puts a heading over each chain.
+	Several bool
 }
 
 // Console shows events. It is safe for concurrent use.
@@ -65,6 +67,9 @@ func (c *Console) Show(e api.Event) {
 func (c *Console) show(e api.Event) {
 	switch e.Type {
 	case api.EventStart:
+		if c.Several {
+			c.print(c.Stdout, "", "\nChain "+e.Chain+", instance "+e.Instance+":")
+		}
 		c.width = 0
 		for _, name := range e.Modules {
 			c.width = max(c.width, ansi.StringWidth(problem.Printable(name)))

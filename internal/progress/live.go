@@ -74,7 +74,7 @@ func (l *live) take(e api.Event) {
 			l.console.print(l.console.Stderr, r.name, e.Message)
 		}
 	case api.EventResult:
-		if r.result = e.Result; len(r.log) > 0 && (r.result.Status == api.ModuleFailed || r.result.Status == api.ModuleInterrupted) {
+		if r.result = e.Result; len(r.log) > 0 && r.result.Step == r.step {
 			l.console.print(l.console.Stderr, r.name, strings.Join(r.log, "\n"))
 		}
 	}

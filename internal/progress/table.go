@@ -5,6 +5,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"tfstate/internal/api"
 	"tfstate/internal/problem"
 )
@@ -56,7 +58,7 @@ func Table(results []api.ModuleResult, planOnly bool) string {
 			counts = fmt.Sprintf("%d\t%d\t%d", r.Add, r.Change, r.Destroy)
 			total = api.Changes{Add: total.Add + r.Add, Change: total.Change + r.Change, Destroy: total.Destroy + r.Destroy}
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%.1fs\t%s\n", problem.Printable(r.Name), r.Status, counts, r.Seconds, problem.Printable(note(r)))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%.1fs\t%s\n", problem.Printable(r.Name), r.Status, counts, r.Seconds, ansi.Truncate(problem.Printable(note(r)), 60, "…"))
 	}
 	if len(results) > 1 {
 		_, _ = fmt.Fprintf(table, "\ttotal\t%d\t%d\t%d\t\t\n", total.Add, total.Change, total.Destroy)

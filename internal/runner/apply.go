@@ -2,6 +2,8 @@ package runner
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -62,7 +64,11 @@ func (r *run) prune(ctx context.Context, removed []string, before []api.ModuleRe
 		for _, result := range before {
 			gone = append(gone, result.Name)
 		}
-		return r.destroyAll(ctx, removed, gone)
+		d, err := r.planDestruction(ctx, removed, gone)
+		if err == nil {
+			return r.destroyAll(ctx, d)
+		}
+		left = api.ModuleResult{Status: api.ModuleFailed, Step: api.StepInputs, Message: err.Error(), Hint: problem.HintOf(err)}
 	} else if r.Prune {
 		left = api.ModuleResult{Status: api.ModuleSkipped, Message: "pruned only once the rest has succeeded"}
 	}
@@ -78,9 +84,11 @@ func (j *job) apply(ctx context.Context, p *Prepared, m *chain.Module) error {
 	from, wiring := p.Sources[m.Name], p.Wiring[m.Name]
 	j.snapshot, j.config = from.Snapshot, p.Configs[m.Name]
 	j.record = api.AppliedModule{
-		Name: m.Name, Engine: p.Using, EngineVersion: p.EngineVersion, Repo: m.Repo, Commit: from.Commit, Path: m.Path,
+		Name: m.Name, Engine: p.Using, EngineVersion: p.EngineVersion, Repo: m.Repo, Commit: from.Commit,
 		OwnBackend: p.ownBackend(m), Needs: p.Ancestors(m), SourceDigest: from.Digest(),
+		OwnLineage: j.last.OwnLineage, Revealing: j.last.Revealing,
 	}
+	j.record.Path = origin(p.Chain, m)
 	waiting, err := j.gather(ctx, m, wiring)
 	if err != nil {
 		return err
@@ -93,12 +101,17 @@ func (j *job) apply(ctx context.Context, p *Prepared, m *chain.Module) error {
 	if err := j.resolve(); err != nil {
 		return err
 	}
+	if err := j.checkRename(p); err != nil {
+		return err
+	}
 	if j.Changed && j.asLastLeft() {
 		j.result.Status, j.result.Message = api.ModuleUnchanged, "not planned, for --changed"
-		return j.succeed(ctx, j.last.Outputs, j.last.Revealing)
+		j.record.PinsDigest = j.last.PinsDigest
+		return j.succeed(ctx)
 	}
 
 	plan, err := j.plan(ctx)
+	j.record.PinsDigest = fmt.Sprintf("%x", sha256.Sum256(j.inputs.LockFile))
 	switch {
 	case err != nil:
 		return err
@@ -115,11 +128,10 @@ func (j *job) apply(ctx context.Context, p *Prepared, m *chain.Module) error {
 	}
 	// What has been applied is recorded even after an interrupt.
 	ctx = context.WithoutCancel(ctx)
-	revealing, err := j.collect(ctx)
-	if err != nil {
+	if err := j.collect(ctx); err != nil {
 		return err
 	}
-	return j.succeed(ctx, slices.Sorted(maps.Keys(j.config.Outputs)), revealing)
+	return j.succeed(ctx)
 }
 
 // asLastLeft reports whether source, inputs and state are those of the last success. A state kept elsewhere may be anything.
@@ -129,7 +141,7 @@ func (j *job) asLastLeft() bool {
 
 // foresee tells later modules what this one will output, if any of them cares.
 func (j *job) foresee(ctx context.Context, p *Prepared) error {
-	if !slices.ContainsFunc(p.Modules, func(m *chain.Module) bool { return j.wanted(m.Name) && slices.Contains(m.Needs, j.name) }) {
+	if !slices.ContainsFunc(p.Modules, func(m *chain.Module) bool { return j.wanted(m.Name) && slices.Contains(p.Ancestors(m), j.name) }) {
 		j.publish(&moduleOutputs{pending: true})
 		return nil
 	}

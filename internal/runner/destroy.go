@@ -24,98 +24,81 @@ func (r *Runner) Destroy(ctx context.Context, c *chain.Chain, opts Options) ([]a
 		if err := cmp.Or(r.checkGuess(c), r.checkOnly(slices.Concat(names, c.Names()))); err != nil {
 			return nil, err
 		}
-		for _, m := range c.Modules {
-			if last, stored := r.known(m.Name); last.Name == "" && stored.Resources != nil && holdsResources(stored) {
-				return nil, problem.New(problem.Conflict, "%s holds resources, but module %s has never been applied by this chain", stored.Name, m.Name).
-					Hint("apply the chain first, so that its source is stored; or let go of them with `tfstate state rm %s`", r.id.State(m.Name).Arg())
+		if err := r.requireRecorded(ctx); err != nil {
+			return nil, err
+		}
+		d, err := r.planDestruction(ctx, slices.DeleteFunc(names, func(name string) bool { return !r.wanted(name) }), nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range slices.Sorted(maps.Keys(r.Vars)) {
+			if len(d.order) > 0 && !slices.Contains(d.variables, name) {
+				return nil, problem.New(problem.Invalid, "--var %.80s: no module declares that variable", name).Hint("%s", chain.Suggest(name, d.variables, "they declare"))
 			}
 		}
-		names = slices.DeleteFunc(names, func(name string) bool { return !r.wanted(name) })
-		order, users := reverseOrder(r.records)
-		for _, name := range names {
-			if err := requireFree(name, users[name], names); err != nil {
-				return nil, err
-			}
-		}
-		r.emit(api.Event{Type: api.EventStart, Modules: slices.DeleteFunc(order, func(name string) bool { return !r.wanted(name) })})
-		return r.destroyAll(ctx, names, nil), nil
+		r.emit(api.Event{Type: api.EventStart, Modules: d.order})
+		return r.destroyAll(ctx, d), nil
 	})
 }
 
-// reverseOrder returns the modules with each before those it stands on, and for each those that stand on it.
-// Records of different ages may contradict each other. The newer then wins, and a present need over a former one.
-func reverseOrder(records map[string]api.AppliedModule) (order []string, users map[string][]string) {
-	users = map[string][]string{}
-	var reaches func(from, to string, seen map[string]bool) bool
-	reaches = func(from, to string, seen map[string]bool) bool {
-		seen[from] = true
-		return from == to || slices.ContainsFunc(users[from], func(next string) bool { return !seen[next] && reaches(next, to, seen) })
-	}
-	newest := slices.SortedFunc(maps.Values(records), func(a, b api.AppliedModule) int {
-		return cmp.Or(b.Time.Compare(a.Time), strings.Compare(a.Name, b.Name))
-	})
-	for _, former := range []bool{false, true} {
-		for _, m := range newest {
-			needs := m.Needs
-			if former {
-				needs = m.FormerNeeds
+// requireRecorded refuses a destroy that would leave resources behind, and take away what they stand on.
+func (r *run) requireRecorded(ctx context.Context) error {
+	for _, module := range slices.Sorted(maps.Keys(r.states)) {
+		if last, stored := r.known(module); last.Name == "" && holdsResources(stored) {
+			view, err := viewOf(r.Client.Pull(ctx, stored.Name, 0))
+			if err != nil {
+				return err
 			}
-			for _, need := range needs {
-				if _, recorded := records[need]; recorded && !reaches(m.Name, need, map[string]bool{}) {
-					users[need] = append(users[need], m.Name)
-				}
+			if view.managed() > 0 {
+				return problem.New(problem.Conflict, "%s holds resources, but module %s has never been applied by this chain", stored.Name, module).
+					Hint("apply the chain first, so that its source is stored; or let go of them with `tfstate state rm %s`", r.id.State(module).Arg())
 			}
 		}
 	}
-	var place func(name string)
-	place = func(name string) {
-		if !slices.Contains(order, name) {
-			for _, user := range users[name] {
-				place(user)
-			}
-			order = append(order, name)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(records)) {
-		place(name)
-	}
-	return order, users
+	return nil
 }
 
-// requireFree fails if one of a module's users is not among those that go too.
-func requireFree(module string, users, going []string) error {
-	staying := slices.DeleteFunc(slices.Clone(users), func(user string) bool { return slices.Contains(going, user) })
-	if len(staying) == 0 {
-		return nil
-	}
-	return problem.New(problem.Conflict, "module %s cannot be destroyed while %s still stands on it", module, strings.Join(staying, ", ")).
-		Hint("destroy that too, or first apply it without %s", module)
+// destruction is modules that are ready to be destroyed.
+type destruction struct {
+	order []string
+	users map[string][]string
+	jobs  map[string]*job
+	// variables are those that the modules declare.
+	variables []string
 }
 
-// destroyAll destroys the named modules. Those in moved no longer stand on any of them, whatever is on record.
-func (r *run) destroyAll(ctx context.Context, names, moved []string) []api.ModuleResult {
-	order, users := reverseOrder(r.records)
-	order = slices.DeleteFunc(order, func(name string) bool { return !slices.Contains(names, name) })
-	jobs, errs := map[string]*job{}, map[string]error{}
-	for _, name := range order {
-		jobs[name] = r.newJob(name)
-		if errs[name] = requireFree(name, users[name], slices.Concat(names, moved)); errs[name] == nil && !jobs[name].nothingLeft() {
-			errs[name] = jobs[name].recallInputs(ctx)
+// planDestruction reads all that destroying the named modules takes. Those in moved no longer stand on any of them, whatever is on record.
+func (r *run) planDestruction(ctx context.Context, names, moved []string) (d destruction, err error) {
+	d.order, d.users = reverseOrder(r.records)
+	d.order, d.jobs = slices.DeleteFunc(d.order, func(name string) bool { return !slices.Contains(names, name) }), map[string]*job{}
+	for _, name := range d.order {
+		staying := slices.DeleteFunc(slices.Clone(d.users[name]), func(user string) bool { return slices.Contains(names, user) || slices.Contains(moved, user) })
+		if len(staying) > 0 {
+			return d, problem.New(problem.Conflict, "module %s cannot be destroyed while %s still stands on it", name, strings.Join(staying, ", ")).
+				Hint("destroy that too, or first apply it without %s", name)
 		}
+		j := r.newJob(name)
+		if d.jobs[name] = j; !j.nothingLeft() {
+			if err := j.recallParts(ctx); err != nil {
+				return d, fmt.Errorf("module %s: %w", name, err)
+			}
+			d.variables = slices.AppendSeq(d.variables, maps.Keys(j.config.Variables))
+		}
+		r.warnOfUnfinished(j.last)
 	}
-	return r.walk(ctx, order, users, func(ctx context.Context, name string) api.ModuleResult {
-		j, err := jobs[name], errs[name]
-		if err == nil {
-			err = j.destroy(ctx)
-		}
-		return j.conclude(ctx, err)
+	return d, nil
+}
+
+func (r *run) destroyAll(ctx context.Context, d destruction) []api.ModuleResult {
+	return r.walk(ctx, d.order, d.users, func(ctx context.Context, name string) api.ModuleResult {
+		return d.jobs[name].conclude(ctx, d.jobs[name].destroy(ctx))
 	})
 }
 
 // nothingLeft reports whether the module has no state, so that no engine is needed to destroy it.
 func (j *job) nothingLeft() bool { return !j.last.OwnBackend && j.state.Version == 0 }
 
-func (j *job) recallInputs(ctx context.Context) error {
+func (j *job) recallParts(ctx context.Context) error {
 	text, err := j.Client.Part(ctx, j.id, j.name, api.PartInputs)
 	if err != nil {
 		return err
@@ -123,13 +106,9 @@ func (j *job) recallInputs(ctx context.Context) error {
 	if json.Unmarshal(text, &j.inputs) != nil || j.inputs.Format != inputsFormat {
 		return problem.New(problem.Invalid, "its stored inputs have format %d, and this tfstate reads %d", j.inputs.Format, inputsFormat).Hint("run the newer tfstate that applied it")
 	}
-	j.inputs.Secrets = slices.DeleteFunc(j.inputs.Secrets, func(s chain.Secret) bool { _, given := j.Vars[s.Variable]; return given })
-	return j.loadSecrets(ctx, j.inputs.Secrets, j.inputs.Env)
-}
-
-// recall sets the job up as the last apply was, but with today's kubeconfig and the values of --var.
-func (j *job) recall(ctx context.Context) error {
-	j.step = api.StepFetch
+	if !slices.Equal(j.inputs.secretNames(), j.last.Secrets) {
+		return problem.New(problem.Forbidden, "its stored inputs name other secrets than its record does").Hint("apply it again")
+	}
 	packed, err := j.Client.Part(ctx, j.id, j.name, api.PartSource)
 	if err != nil {
 		return err
@@ -140,7 +119,13 @@ func (j *job) recall(ctx context.Context) error {
 	if j.config, err = tfconfig.Read(j.snapshot.Files, j.snapshot.Dir, j.last.Engine); err != nil {
 		return err
 	}
-	j.step, j.record = api.StepInputs, j.last
+	j.inputs.Secrets = slices.DeleteFunc(j.inputs.Secrets, func(s chain.Secret) bool { _, given := j.Vars[s.Variable]; return given })
+	return j.loadSecrets(ctx, j.inputs.secretNames())
+}
+
+// recall sets the job up as the last apply was, but with today's kubeconfig and the values of --var.
+func (j *job) recall(ctx context.Context) (err error) {
+	j.record = j.last
 	if j.inputs.Values == nil {
 		j.inputs.Values = map[string]json.RawMessage{}
 	}
@@ -164,7 +149,7 @@ func (j *job) recall(ctx context.Context) error {
 		}
 	}
 	err = j.resolve()
-	j.record.Fingerprint = j.last.Fingerprint // the stored inputs stay those of the apply
+	j.record, j.differs = j.last, true // the stored inputs stay those of the apply
 	return err
 }
 
@@ -193,6 +178,9 @@ func (j *job) destroy(ctx context.Context) error {
 		if j.result.Changes = plan.Changes; err == nil && plan.Changed && !j.PlanOnly {
 			err = j.carryOut(ctx, plan, true)
 		}
+		if err == nil && !j.PlanOnly {
+			err = j.requireEmpty(context.WithoutCancel(ctx))
+		}
 		if err != nil {
 			return err
 		}
@@ -201,4 +189,12 @@ func (j *job) destroy(ctx context.Context) error {
 		return nil
 	}
 	return j.Client.ForgetModule(context.WithoutCancel(ctx), j.id, j.lockID, j.name)
+}
+
+func (j *job) requireEmpty(ctx context.Context) error {
+	view, err := j.readState(ctx)
+	if err == nil && view.managed() > 0 {
+		return problem.New(problem.Conflict, "the destroy has left %d of its resources", view.managed()).Hint("look for -target or -exclude in TF_CLI_ARGS")
+	}
+	return err
 }

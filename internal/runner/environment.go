@@ -22,9 +22,21 @@ import (
 func (j *job) scratch(file string) string { return filepath.Join(j.dir, "scratch", j.name, file) }
 func (j *job) planFile() string           { return j.scratch("plan") }
 
-const varsName = "inputs.tfvars.json"
+const (
+	varsName      = "inputs.tfvars.json"
+	strongName    = "strong.tfvars.json"
+	ephemeralName = "ephemeral.tfvars.json"
+)
 
 func (j *job) varsFlag() string { return "-var-file=" + j.scratch(varsName) }
+
+// planArgs put the module's own arguments between all the values and those that must win.
+func (j *job) planArgs() []string {
+	if len(j.inputs.PlanArguments) == 0 {
+		return []string{j.varsFlag()}
+	}
+	return slices.Concat([]string{j.varsFlag()}, j.inputs.PlanArguments, []string{"-var-file=" + j.scratch(strongName)})
+}
 
 // earlyArgs are for the commands that take variables only where OpenTofu needs them to find a module or open a state.
 func (j *job) earlyArgs() []string {
@@ -34,19 +46,24 @@ func (j *job) earlyArgs() []string {
 	return nil
 }
 
-// applyArgs repeat the values that a plan does not keep.
+// applyArgs repeat the values that a plan does not keep. OpenTofu must get all or none,
+// since it compares the plan with what it finds in the module's own tfvars.
 func (j *job) applyArgs() ([]string, error) {
-	args := slices.Concat(j.lockArgs(), j.inputs.ApplyArguments, j.earlyArgs())
-	ephemeral := maps.Clone(j.values)
-	maps.DeleteFunc(ephemeral, func(name string, _ json.RawMessage) bool { return !j.config.Variables[name].Ephemeral })
-	if len(ephemeral) == 0 {
-		return args, nil
+	args := slices.Concat(j.lockArgs(), j.inputs.ApplyArguments)
+	variables := slices.Collect(maps.Values(j.config.Variables))
+	ephemeral := slices.ContainsFunc(variables, func(v tfconfig.Variable) bool { return v.Ephemeral })
+	switch preset := slices.ContainsFunc(variables, func(v tfconfig.Variable) bool { return v.Preset }); {
+	case j.record.Engine == tfconfig.Tofu && (ephemeral || preset || j.config.EarlyVariables):
+		return append(args, slices.DeleteFunc(j.planArgs(), func(flag string) bool { return !strings.HasPrefix(flag, "-var-file=") })...), nil
+	case ephemeral:
+		return append(args, "-var-file="+j.scratch(ephemeralName)), j.writeVars(ephemeralName, func(name string) bool { return j.config.Variables[name].Ephemeral })
 	}
-	const name = "ephemeral.tfvars.json"
-	return append(args, "-var-file="+j.scratch(name)), j.writeVars(name, ephemeral)
+	return args, nil
 }
 
-func (j *job) writeVars(name string, values map[string]json.RawMessage) error {
+func (j *job) writeVars(name string, wanted func(variable string) bool) error {
+	values := maps.Clone(j.values)
+	maps.DeleteFunc(values, func(variable string, _ json.RawMessage) bool { return !wanted(variable) })
 	text, err := varsFile(values)
 	if err != nil {
 		return err
@@ -61,7 +78,11 @@ func (j *job) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.MkdirAll(j.moduleDir(j.name), 0o700), os.Mkdir(j.scratch(""), 0o700), j.writeVars(varsName, j.values)); err != nil {
+	err = errors.Join(os.MkdirAll(j.moduleDir(j.name), 0o700), os.Mkdir(j.scratch(""), 0o700), j.writeVars(varsName, func(string) bool { return true }))
+	if err == nil && len(j.inputs.PlanArguments) > 0 {
+		err = j.writeVars(strongName, func(variable string) bool { return !slices.Contains(j.inputs.Weak, variable) })
+	}
+	if err != nil {
 		return err
 	}
 	j.engine = engine.Engine{Binary: binary, Dir: filepath.Join(j.treeDir(j.name), j.snapshot.Dir), Mask: j.masker.Mask, Log: j.log}
@@ -97,7 +118,12 @@ func (j *job) ownEnv() (env []string) {
 	for _, e := range j.inputs.Env {
 		env = append(env, e.Name+"="+cmp.Or(j.secrets[e.From].Value, e.Value))
 	}
-	return env
+	// An apply would compare these with the plan, which has the values that we passed.
+	return slices.DeleteFunc(env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		variable, ok := strings.CutPrefix(name, "TF_VAR_")
+		return ok && j.values[variable] != nil
+	})
 }
 
 func absolutePaths(list string) string {
@@ -122,12 +148,7 @@ func (j *job) backendEnv(ctx context.Context) (env []string, err error) {
 	j.lost, lose = context.WithCancelCause(context.Background())
 	j.gateway, err = gateway.Open(ctx, gateway.Config{
 		Client: j.Client, Name: j.id.State(j.name), Authority: j.Host.Authority, Lost: lose,
-		Report: func(err error) {
-			j.warnOf(j.name, err)
-			j.mu.Lock()
-			defer j.mu.Unlock()
-			j.refusal = err
-		},
+		Report: func(err error) { j.warnOf(j.name, err) },
 	})
 	if err != nil {
 		return nil, err

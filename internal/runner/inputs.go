@@ -10,6 +10,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"tfstate/internal/api"
 	"tfstate/internal/chain"
 	"tfstate/internal/problem"
@@ -22,7 +24,8 @@ const inputsFormat = 1
 type inputs struct {
 	Format int                        `json:"format"`
 	Values map[string]json.RawMessage `json:"values"`
-	// Sensitive names those of Values that are.
+	// Weak names those of Values that lose to a -var-file, and Sensitive those that are.
+	Weak           []string       `json:"weak,omitempty"`
 	Sensitive      []string       `json:"sensitive,omitempty"`
 	Secrets        []chain.Secret `json:"secrets,omitempty"`
 	Env            []chain.Env    `json:"env,omitempty"`
@@ -55,17 +58,28 @@ func (r *run) generateSecret(ctx context.Context, s chain.Secret) error {
 	return err
 }
 
-// loadSecrets reads each secret once in a run. It is not for use while modules are running.
-func (r *run) loadSecrets(ctx context.Context, secrets []chain.Secret, env []chain.Env) error {
-	var names []string
+func secretNames(secrets []chain.Secret, env []chain.Env) (names []string) {
 	for _, s := range secrets {
 		names = append(names, s.Name)
 	}
 	for _, e := range env {
-		names = append(names, e.From)
+		if e.From != "" {
+			names = append(names, e.From)
+		}
 	}
+	return names
+}
+
+func (in inputs) secretNames() []string { return secretNames(in.Secrets, in.Env) }
+
+func (j *job) hasSecrets() bool {
+	return len(j.inputs.Sensitive)+len(j.inputs.secretNames()) > 0 || j.inputs.Kubeconfig != nil
+}
+
+// loadSecrets reads each secret once in a run. It is not for use while modules are running.
+func (r *run) loadSecrets(ctx context.Context, names []string) error {
 	for _, name := range names {
-		if _, loaded := r.secrets[name]; loaded || name == "" {
+		if _, loaded := r.secrets[name]; loaded {
 			continue
 		}
 		value, err := r.Client.Secret(ctx, name, 0)
@@ -106,6 +120,9 @@ func (j *job) gather(ctx context.Context, m *chain.Module, wiring chain.Wiring) 
 			}
 			b.Value, sensitive = out.Value, sensitive || out.Sensitive
 		}
+		if b.Weak {
+			j.inputs.Weak = append(j.inputs.Weak, name)
+		}
 		if j.inputs.Values[name] = b.Value; sensitive {
 			j.inputs.Sensitive = append(j.inputs.Sensitive, name)
 		}
@@ -140,7 +157,9 @@ func (j *job) resolve() error {
 	for _, s := range j.inputs.Secrets {
 		secret := j.secrets[s.Name]
 		j.masker.Add(secret.Value)
-		value, err := chain.FromText(j.config.Variables[s.Variable], secret.Value)
+		variable := j.config.Variables[s.Variable]
+		variable.Typed = variable.Type != cty.DynamicPseudoType // for `type = any`, 007 must not become a number
+		value, err := chain.FromText(variable, secret.Value)
 		if err != nil {
 			return fmt.Errorf("secret %s: %w", s.Name, err)
 		}
@@ -162,22 +181,27 @@ func (j *job) resolve() error {
 		Inputs                        inputs
 		Secrets                       []api.Secret
 	}{j.record.SourceDigest, j.record.Engine, j.record.EngineVersion, j.record.OwnBackend, j.inputs, versions})
-	j.record.Fingerprint = hex.EncodeToString(sum.Sum(nil))
+	j.record.Fingerprint, j.record.Secrets = hex.EncodeToString(sum.Sum(nil)), j.inputs.secretNames()
+	j.differs = j.last.Name != "" && (j.last.Fingerprint != j.record.Fingerprint || j.last.Progress != api.ProgressDone)
 	return err
 }
 
-// maskFormerValues is for secrets in variables that are not declared sensitive: a plan shows what they replace.
-// It does what the token allows, since the module has been warned of.
+// maskFormerValues covers what a plan shows as being replaced, since Terraform loses the sensitive mark in many places.
+// It does as much as the token allows.
 func (j *job) maskFormerValues(ctx context.Context) {
-	exposed := func(variable string) bool { return !j.config.Variables[variable].Sensitive }
-	for _, s := range j.inputs.Secrets {
-		if version := j.secrets[s.Name].Version; version > 1 && exposed(s.Variable) {
-			former, _ := j.Client.Secret(ctx, s.Name, version-1)
-			j.masker.Add(former.Value)
-		}
-	}
-	if j.last.Name == "" || j.last.Fingerprint == j.record.Fingerprint {
+	if !j.differs {
 		return
+	}
+	names := slices.Concat(j.inputs.secretNames(), j.last.Secrets)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		value, loaded := j.secrets[name]
+		if !loaded {
+			value, _ = j.Client.Secret(ctx, name, 0)
+		}
+		for j.masker.Add(value.Value); value.Version > 1; j.masker.Add(value.Value) {
+			value, _ = j.Client.Secret(ctx, name, value.Version-1)
+		}
 	}
 	var former inputs
 	if text, err := j.Client.Part(ctx, j.id, j.name, api.PartInputs); err == nil && json.Unmarshal(text, &former) == nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 
 	"tfstate/internal/api"
@@ -30,15 +31,16 @@ type job struct {
 	// values are those of inputs, and the stored secrets.
 	values map[string]json.RawMessage
 	masker mask.Masker
+	// differs is set if the state may hold other values than these.
+	differs bool
 	// record is what the store is to have.
 	record        api.AppliedModule
 	opaqueOutputs []byte
 
 	engine  engine.Engine
 	gateway *gateway.Gateway
-	// lost ends when the state's lock is lost. refusal is the gateway's last, and is guarded by run.mu.
-	lost    context.Context
-	refusal error
+	// lost ends when the state's lock is lost.
+	lost context.Context
 
 	step   string
 	result api.ModuleResult
@@ -79,14 +81,16 @@ func (j *job) plan(ctx context.Context, flags ...string) (plan engine.Plan, err 
 	j.maskFormerValues(ctx)
 	ctx, stop := j.guarded(ctx)
 	defer stop()
-	args := slices.Concat(flags, j.lockArgs(), j.inputs.PlanArguments, []string{j.varsFlag()})
+	args := slices.Concat(flags, j.lockArgs(), j.planArgs())
 	for force := j.Reinit; ; force = true {
 		ran, err := j.initialise(ctx, force)
 		if err != nil {
 			return plan, err
 		}
 		j.begin(api.StepPlan)
-		plan, err = j.engine.Plan(ctx, j.planFile(), args...)
+		if err = j.checkOwnState(ctx); err == nil {
+			plan, err = j.engine.Plan(ctx, j.planFile(), args...)
+		}
 		if failure, ok := errors.AsType[*engine.Failure](err); ok && failure.WantsInit && !ran {
 			continue
 		}
@@ -109,13 +113,15 @@ var errDeclined = errors.New("not approved")
 
 // carryOut applies the plan that was just made, once it is approved and its inputs are stored.
 func (j *job) carryOut(ctx context.Context, plan engine.Plan, destroy bool) error {
-	j.step, j.result.Changes = api.StepApprove, plan.Changes
+	j.step, j.result.Changes = api.StepApprove, api.Changes{}
 	if err := j.Approve(ctx, Proposal{Module: j.name, Destroy: destroy, Changes: plan.Changes}); err != nil {
 		return problem.New(problem.Conflict, "%w", errDeclined).Hint("%s", problem.HintOf(err))
 	}
-	j.result.Changes = api.Changes{}
 	j.begin(api.StepApply)
 	args, err := j.applyArgs()
+	if !destroy && j.hasSecrets() {
+		j.record.Revealing = slices.Sorted(maps.Keys(j.config.Outputs)) // until it is known which of them do
+	}
 	if err == nil {
 		err = j.store(ctx, api.ProgressBegun)
 	}
@@ -134,8 +140,10 @@ func (j *job) carryOut(ctx context.Context, plan engine.Plan, destroy bool) erro
 	if unsaved := j.rescueOwn(ctx); unsaved != nil {
 		return unsaved
 	}
-	// If this fails, the record still says that the apply was begun, which a later run treats alike.
-	_ = j.store(ctx, api.ProgressFailed)
+	// If this fails, the record still says that the apply was begun.
+	if j.collect(ctx) == nil {
+		_ = j.store(ctx, api.ProgressFailed)
+	}
 	return err
 }
 
@@ -166,9 +174,9 @@ func (j *job) conclude(ctx context.Context, err error) api.ModuleResult {
 		return j.result
 	case errors.Is(err, errDeclined):
 		j.result.Status, j.result.Step = api.ModuleDeclined, ""
-	case byEngine:
+	case byEngine && j.gateway != nil:
 		// What the gateway knows is the cause, of which the engine saw only a status.
-		err = cmp.Or(context.Cause(j.lost), j.refusal, err)
+		err = cmp.Or(context.Cause(j.lost), j.gateway.Failure(), err)
 	}
 	j.result.Message, j.result.Hint = j.masker.Mask(err.Error()), j.masker.Mask(problem.HintOf(err))
 	return j.result

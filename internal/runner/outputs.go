@@ -69,54 +69,45 @@ func (r *run) changingStates(modules []string) (states []string) {
 // Where only an engine can read the state, they are those that the last success stored.
 func (r *run) storedOutputs(ctx context.Context, module string) (engine.Outputs, error) {
 	last, stored := r.known(module)
-	var outputs engine.Outputs
+	var view stateView
 	var err error
 	switch opaque := last.OwnBackend || stored.Encrypted; {
 	case opaque && last.Parts[api.PartOutputs] != "":
-		outputs, err = outputsIn(r.Client.Part(ctx, r.id, module, api.PartOutputs))
+		view, err = viewOf(r.Client.Part(ctx, r.id, module, api.PartOutputs))
 	case !opaque && stored.Version != 0:
-		outputs, err = outputsIn(r.Client.Pull(ctx, stored.Name, stored.Version))
+		view, err = viewOf(r.Client.Pull(ctx, stored.Name, 0))
 	}
-	for name, out := range outputs {
+	for name, out := range view.Outputs {
 		out.Sensitive = out.Sensitive || slices.Contains(last.Revealing, name)
-		outputs[name] = out
+		view.Outputs[name] = out
 	}
-	return outputs, err
+	return view.Outputs, err
 }
 
-// withOutputs is a state, as far as it matters here, and also the part that stands in for one.
-type withOutputs struct {
-	Outputs engine.Outputs `json:"outputs"`
-}
-
-func outputsIn(text []byte, err error) (engine.Outputs, error) {
-	var document withOutputs
-	if err == nil && json.Unmarshal(text, &document) != nil {
-		err = problem.New(problem.Conflict, "the stored outputs are not in the form that Terraform writes")
+// collect reads the state that the module has left, for later modules and for its record.
+func (j *job) collect(ctx context.Context) error {
+	view, err := j.readState(ctx)
+	if err != nil {
+		return err
 	}
-	return document.Outputs, err
-}
-
-// collect publishes the outputs of a module that is up to date, and names those that give a secret away.
-func (j *job) collect(ctx context.Context) (revealing []string, err error) {
-	var outputs engine.Outputs
-	if _, stored := j.known(j.name); j.record.OwnBackend || stored.Encrypted {
-		if outputs, err = j.engine.Outputs(ctx, j.earlyArgs()...); err == nil {
-			j.opaqueOutputs, err = json.Marshal(withOutputs{outputs})
+	if view.opaque {
+		if j.opaqueOutputs, err = json.Marshal(stateView{Outputs: view.Outputs}); err != nil {
+			return err
 		}
-	} else if len(j.config.Outputs) > 0 && stored.Version != 0 {
-		outputs, err = outputsIn(j.Client.Pull(ctx, stored.Name, stored.Version))
 	}
-	revealing = j.markRevealing(outputs)
-	j.publish(&moduleOutputs{values: outputs, complete: true})
-	return revealing, err
+	if j.record.OwnLineage = ""; j.record.OwnBackend && view.managed() > 0 {
+		j.record.OwnLineage = view.Lineage
+	}
+	j.record.Revealing = j.markRevealing(view.Outputs)
+	j.publish(&moduleOutputs{values: view.Outputs, complete: true})
+	return nil
 }
 
 // markRevealing makes sensitive the outputs that hold one of the job's secrets, and names them.
 func (j *job) markRevealing(outputs engine.Outputs) (names []string) {
 	for name, out := range outputs {
 		// One that has held a secret stays sensitive for as long as the state is the same, even if the secret is not.
-		if !out.Sensitive && (j.masker.Reveals(out.Value) || j.result.Status == api.ModuleUnchanged && slices.Contains(j.last.Revealing, name)) {
+		if !out.Sensitive && (j.masker.Reveals(out.Value) || j.result.Status == api.ModuleUnchanged && j.last.Progress == api.ProgressDone && slices.Contains(j.last.Revealing, name)) {
 			out.Sensitive = true
 			outputs[name], names = out, append(names, name)
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -36,35 +37,42 @@ func (r *run) preflight(ctx context.Context, p *Prepared, names []string) error 
 	}
 	for _, name := range names {
 		m := p.Module(name)
-		report.Add(m.Line, r.loadSecrets(ctx, slices.DeleteFunc(slices.Clone(m.Secrets), func(s chain.Secret) bool { return s.Recipe != nil }), m.Env))
+		for _, s := range m.Secrets {
+			if s.Recipe == nil {
+				report.Add(s.Line, r.loadSecrets(ctx, []string{s.Name}))
+			} else if r.secrets[s.Name].Changed && slices.Contains(r.records[name].Secrets, s.Name) {
+				r.warn(name, "secret %s had been deleted, so it has a new value", s.Name)
+			}
+		}
+		report.Add(m.Line, r.loadSecrets(ctx, secretNames(nil, m.Env)))
 		report.Add(m.Line, r.checkLocalState(ctx, p, m))
 		report.Add(m.Line, r.checkMove(p, m))
 	}
 	return report.Err()
 }
 
-// checkGuess keeps two files that happen to have the same name from sharing states. Adding or removing a module passes.
+// origin is the path to record. Where it has to tell two files of the same name apart, that of a local module is absolute.
+func origin(c *chain.Chain, m *chain.Module) string {
+	if m.Repo != "" || !c.Foreign || filepath.IsAbs(m.Path) {
+		return path.Clean(m.Path)
+	}
+	absolute, _ := filepath.Abs(filepath.Join(filepath.Dir(c.File), m.Path))
+	return absolute
+}
+
+// checkGuess keeps two files that happen to have the same name from sharing states. Only adding modules, or only removing some, passes.
 func (r *run) checkGuess(c *chain.Chain) error {
-	if !c.Guessed {
-		return nil
+	plain := func(repo string) string { return strings.TrimSuffix(strings.TrimSuffix(repo, "/"), ".git") }
+	adds := slices.ContainsFunc(c.Modules, func(m *chain.Module) bool { return r.records[m.Name].Name == "" })
+	for _, name := range slices.Sorted(maps.Keys(r.records)) {
+		stored, m := r.records[name], c.Module(name)
+		if c.Guessed && (m == nil && adds || m != nil && (plain(m.Repo) != plain(stored.Repo) || origin(c, m) != stored.Path)) {
+			return problem.New(problem.Conflict, "%s has no name, and the stored chain %q was made from other repositories: its module %s is %s",
+				c.File, c.Chain, name, strings.Trim(stored.Repo+" "+stored.Path, " .")).
+				Hint("give this one a name of its own with --name; if it is the same chain, say so with --name %s", problem.Arg(c.Chain))
+		}
 	}
-	origin := func(repo, folder string) string {
-		return strings.TrimSuffix(strings.TrimSuffix(repo, "/"), ".git") + " " + path.Clean(folder)
-	}
-	var stored, given []string
-	for _, m := range r.records {
-		stored = append(stored, origin(m.Repo, m.Path))
-	}
-	for _, m := range c.Modules {
-		given = append(given, origin(m.Repo, m.Path))
-	}
-	slices.Sort(stored)
-	other := slices.IndexFunc(stored, func(s string) bool { return !slices.Contains(given, s) })
-	if other < 0 || !slices.ContainsFunc(given, func(s string) bool { return !slices.Contains(stored, s) }) {
-		return nil
-	}
-	return problem.New(problem.Conflict, "%s has no name, and the stored chain %q was made from other repositories, such as %s", c.File, c.Chain, strings.TrimSuffix(stored[other], " .")).
-		Hint("give this one a name of its own with --name; if it is the same chain, say so with --name %s", problem.Arg(c.Chain))
+	return nil
 }
 
 // checkLocalState refuses a module that has a terraform.tfstate until one of its instances has that state.
@@ -106,19 +114,49 @@ func (r *run) checkMove(p *Prepared, m *chain.Module) error {
 		return problem.New(problem.Conflict, "module %s now has a backend of its own, but %s still holds its resources", m.Name, name).
 			Hint("move that state there, starting with `tfstate state pull %s`, and then run `tfstate state rm %[1]s`", name.Arg())
 	case own || stored.Version != 0:
-	case last.OwnBackend && m.Backend != chain.BackendReplace:
+	case len(p.Sources[m.Name].StrayStates) > 0 && m.Backend != chain.BackendReplace:
+		return problem.New(problem.Conflict, "module %s holds %s, and would start from nothing without the state in it", m.Name, p.Sources[m.Name].StrayStates[0]).
+			Hint("store the right state with `tfstate state push %s FILE`, or add `backend: replace` to start from nothing", name.Arg())
+	case last.OwnLineage != "" && !r.AllowEmptyState:
 		return problem.New(problem.Conflict, "module %s was last applied with a backend of its own, and %s is empty", m.Name, name).
-			Hint("store that state with `tfstate state push %s FILE`, or add `backend: replace` to start from nothing", name.Arg())
+			Hint("store that state with `tfstate state push %s FILE`, or give --allow-empty-state to start from nothing", name.Arg())
 	case last.StateVersion != 0:
 		r.warn(m.Name, "its state has been deleted, so it starts from nothing; `tfstate state restore %s` would bring that back", name.Arg())
 	case !p.Configs[m.Name].Backend.Blank():
 		r.warn(m.Name, "its %s backend is replaced by %s, which is empty", p.Configs[m.Name].Backend.Type, name)
+	case lookup(r.Host.Environ, "TF_HTTP_ADDRESS")+lookup(r.Host.Environ, "TF_WORKSPACE") != "":
+		r.warn(m.Name, "TF_HTTP_ADDRESS and TF_WORKSPACE are not passed on; its state is %s, which is empty", name)
 	}
-	if last.Progress == api.ProgressBegun {
-		r.warn(m.Name, "the run of %s at %s never reported its end; if it left an errored.tfstate, a run on that machine will find it",
-			last.Who, last.Time.Local().Format(time.DateTime))
+	if last.Name != "" && last.Engine != p.Using {
+		r.warn(m.Name, "it was last applied with %s, and now runs with %s", last.Engine, p.Using)
+	}
+	r.warnOfUnfinished(last)
+	return nil
+}
+
+// checkRename refuses a new module that is a removed one in all but its name. It would create
+// the same things again, and a prune would then destroy them.
+func (j *job) checkRename(p *Prepared) error {
+	if j.last.Name != "" || j.state.Version != 0 || j.AllowEmptyState {
+		return nil
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for name, old := range j.records {
+		if p.Module(name) == nil && old.Fingerprint == j.record.Fingerprint && holdsResources(j.states[name]) {
+			return problem.New(problem.Conflict, "it looks like module %s renamed, and would start from nothing", name).
+				Hint("move the state: `tfstate state pull %s | tfstate state push %s -` and `tfstate state rm %[1]s`; or give --allow-empty-state",
+					j.id.State(name).Arg(), j.id.State(j.name).Arg())
+		}
 	}
 	return nil
+}
+
+func (r *run) warnOfUnfinished(last api.AppliedModule) {
+	if last.Progress == api.ProgressBegun {
+		r.warn(last.Name, "the run of %s at %s never reported its end, so its state may lack resources; if it left an errored.tfstate, a run on that machine finds it",
+			last.Who, last.Time.Local().Format(time.DateTime))
+	}
 }
 
 // holdsResources is also true where they cannot be counted.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"tfstate/internal/gateway"
 	"tfstate/internal/instance"
 	"tfstate/internal/problem"
+	"tfstate/internal/source"
 	"tfstate/internal/tfconfig"
 )
 
@@ -40,7 +42,10 @@ func (h Host) Prepare(c *chain.Chain, sources map[string]Source, remembered stri
 		if err == nil && config.LastFile == "" {
 			err = problem.New(problem.Invalid, "it has no file that %s reads", p.Using).Hint("add `engine: tofu` to the chain")
 		}
-		if p.Configs[m.Name] = config; err != nil {
+		if err == nil && config.Encrypts && p.Using != tfconfig.Tofu {
+			err = problem.New(problem.Invalid, "it has an encryption block, which only OpenTofu knows").Hint("add `engine: tofu` to the chain")
+		}
+		if p.Configs[m.Name], err = config, cmp.Or(err, checkVarFiles(m, s)); err != nil {
 			report.Add(m.Line, fmt.Errorf("module %s: %w", m.Name, err))
 		}
 	}
@@ -60,6 +65,16 @@ func (h Host) Prepare(c *chain.Chain, sources map[string]Source, remembered stri
 	p.Wiring = c.Wire(p.Configs, given, report)
 	p.Remarks = report.Warnings
 	return p, report.Err()
+}
+
+func checkVarFiles(m *chain.Module, s Source) error {
+	for _, flag := range m.PlanArguments {
+		file, ok := strings.CutPrefix(flag, "-var-file=")
+		if ok && !path.IsAbs(file) && !slices.ContainsFunc(s.Files, func(f source.File) bool { return f.Path == path.Join(s.Dir, file) }) {
+			return problem.New(problem.Invalid, "it has no var-file %.200q", file).Hint("the path is relative to the module's folder; name a file outside that under include too")
+		}
+	}
+	return nil
 }
 
 // chooseEngine takes whichever is installed; of two, terraform, unless a module has files for tofu.
@@ -111,7 +126,7 @@ func (p *Prepared) checkBackend(m *chain.Module, report *chain.Report) error {
 	case declared != nil && declared.Type == "local" && !filepath.IsAbs(declared.Settings["path"]):
 		return invalid("keeps its state in a file beside it (%s), but it runs in a copy, where that file would be empty", declared.Where).
 			Hint("store the file with %s and add `backend: replace`, or give the backend an absolute path", push)
-	case p.Instance != instance.Default && !p.Foreign:
+	case p.Instance != instance.Default && !m.Cloud:
 		report.Warn(m.Line, "module %s keeps its own backend, so its instances share one state unless env chooses another", m.Name)
 	}
 	return nil

@@ -12,11 +12,11 @@ import (
 )
 
 // succeed records that the module is as the file says, unless that is on record already.
-func (j *job) succeed(ctx context.Context, outputs, revealing []string) error {
+func (j *job) succeed(ctx context.Context) error {
 	if j.PlanOnly {
 		return nil
 	}
-	j.record.Outputs, j.record.Revealing = outputs, revealing
+	j.record.Outputs = slices.Sorted(maps.Keys(j.config.Outputs))
 	return j.store(ctx, api.ProgressDone)
 }
 
@@ -32,7 +32,7 @@ func (j *job) store(ctx context.Context, progress string) (err error) {
 				next.FormerNeeds = append(next.FormerNeeds, need)
 			}
 		}
-		next.Outputs, next.Revealing = stored.Outputs, stored.Revealing
+		next.Outputs = stored.Outputs
 	}
 	if next.Parts, err = j.upload(ctx, stored); err != nil {
 		return err
@@ -62,7 +62,7 @@ func (j *job) upload(ctx context.Context, stored api.AppliedModule) (map[string]
 	if stored.SourceDigest != j.record.SourceDigest {
 		contents[api.PartSource] = j.snapshot.Pack()
 	}
-	if stored.Fingerprint != j.record.Fingerprint {
+	if stored.Fingerprint != j.record.Fingerprint || stored.PinsDigest != j.record.PinsDigest {
 		text, err := json.Marshal(j.inputs)
 		if err != nil {
 			return nil, err

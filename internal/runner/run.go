@@ -49,6 +49,8 @@ type Options struct {
 	Prune bool
 	// Reinit runs init even if nothing that it depends on has changed.
 	Reinit bool
+	// AllowEmptyState goes ahead with a module that seems to have left its state behind.
+	AllowEmptyState bool
 	// Vars replace stored values in a destroy.
 	Vars        map[string]string
 	Parallelism int
@@ -203,7 +205,7 @@ func verdict(ctx context.Context, results []api.ModuleResult) error {
 	if complaints == nil {
 		return nil
 	}
-	return problem.New(problem.Conflict, "%s", strings.Join(complaints, "; ")).Hint("%s", cmp.Or(hint, "running it again carries on from here"))
+	return problem.New(problem.Conflict, "%s", strings.Join(complaints, "; ")).Hint("%s", cmp.Or(hint, "once the cause is gone, running it again carries on from here"))
 }
 
 func (r *run) emit(e api.Event) {

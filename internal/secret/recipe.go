@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"math/big"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -32,8 +33,12 @@ const (
 
 var alphabets = map[string]string{
 	"": digits + lower + upper, "alnum": digits + lower + upper, "alphanumeric": digits + lower + upper,
-	"lower": digits + lower, "hex": digits + "abcdef", "digits": digits,
+	"lower": digits + lower, "lowercase": digits + lower, "upper": digits + upper, "uppercase": digits + upper,
+	"letters": lower + upper, "alpha": lower + upper, "hex": digits + "abcdef", "digits": digits, "numeric": digits,
+	"base32": upper + "234567", "base62": digits + lower + upper, "base64": digits + lower + upper + "+/", "base64url": digits + lower + upper + "-_",
 }
+
+var characterRange = regexp.MustCompile(`[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]`)
 
 func plainText(s string) bool {
 	return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
@@ -59,13 +64,19 @@ func CheckRecipe(r api.Recipe) error {
 		return problem.New(problem.Invalid, "a secret's prefix may have up to %d bytes of plain text", maxPrefix)
 	case len(r.Alphabet) > maxAlphabet || !plainText(r.Alphabet) || len(charactersOf(r)) < 2:
 		return problem.New(problem.Invalid, "a secret's alphabet needs two different characters, and may have up to %d bytes", maxAlphabet).
-			Hint("list the characters, or name one of alnum, lower, hex and digits")
+			Hint("list the characters, as in a-z0-9, or name one of alnum, lower, upper, letters, digits, hex and base64")
 	}
 	return nil
 }
 
 func charactersOf(r api.Recipe) []rune {
-	characters := []rune(cmp.Or(alphabets[r.Alphabet], r.Alphabet))
+	spelt := characterRange.ReplaceAllStringFunc(r.Alphabet, func(span string) (all string) {
+		for c := span[0]; c <= span[2]; c++ {
+			all += string(rune(c))
+		}
+		return cmp.Or(all, span)
+	})
+	characters := []rune(cmp.Or(alphabets[strings.ToLower(r.Alphabet)], spelt))
 	slices.Sort(characters)
 	return slices.Compact(characters)
 }

@@ -69,6 +69,11 @@ func (c *collector) collect(from, p string, include []string) (*Snapshot, error)
 		return nil, problem.New(problem.Invalid, "%w", err).
 			Hint("a path has at most %d bytes, and does not lead through .git or .terraform", MaxPath)
 	}
+	for _, name := range []string{"errored.tfstate", stateFile + ".d"} {
+		if _, err := resolve(c.tree, c.module, name); err == nil {
+			s.StrayStates = append(s.StrayStates, name)
+		}
+	}
 	if s.LocalState, err = localState(c.tree, c.module); err != nil {
 		return nil, err
 	}

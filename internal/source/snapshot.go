@@ -37,6 +37,8 @@ type Snapshot struct {
 	// LocalState is the content of Dir/terraform.tfstate, if there is any. It is
 	// never part of Files, Digest or Pack.
 	LocalState []byte
+	// StrayStates names what else in Dir holds state, and was left out: errored.tfstate, and the folder of workspaces.
+	StrayStates []string
 }
 
 // Digest identifies the snapshot's content, whichever machine it was read on.

@@ -39,6 +39,8 @@ type Config struct {
 	EarlyVariables bool
 	// ReadsRemoteState is set if it has values that no wiring shows.
 	ReadsRemoteState bool
+	// Encrypts is set if it has OpenTofu's encryption block.
+	Encrypts bool
 	// Manages is set unless it only looks things up.
 	Manages bool
 	// KnowsItsPath is set if a plan may hold the absolute path at which it was made.
@@ -191,7 +193,7 @@ func (r *reader) settings(f source.File, block *hcl.Block, root bool) {
 			}
 		case !root:
 		case inner.Type == "encryption":
-			r.EarlyVariables = true
+			r.EarlyVariables, r.Encrypts = true, true
 		default:
 			r.Backend = &Backend{Type: append(inner.Labels, inner.Type)[0], Settings: map[string]string{}, Where: where(inner.DefRange)}
 			for name, attr := range attrs {

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../../internal/chain/schema.json
-# One file for any number of tenants:
+# One file for every tenant in tenants.json:
 #   tfstate chain apply . --instance acme --var tenant=acme
 apiVersion: tfstate/v1
 name: tenant

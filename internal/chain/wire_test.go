@@ -1,0 +1,91 @@
+package chain
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"tfstate/internal/source"
+	"tfstate/internal/tfconfig"
+)
+
+// wire takes each module's text by its name.
+func wire(t *testing.T, text string, modules map[string]string) (map[string]Wiring, *Report) {
+	t.Helper()
+	c, configs := mustParse(t, text), map[string]*tfconfig.Config{}
+	for _, m := range c.Modules {
+		config, err := tfconfig.Read([]source.File{{Path: "main.tf", Data: []byte(modules[m.Name])}}, ".", tfconfig.Terraform)
+		require.NoError(t, err)
+		configs[m.Name] = config
+	}
+	report := &Report{File: c.File}
+	return c.Wire(configs, Given{}, report), report
+}
+
+func TestScalarsTakeTheDeclaredType(t *testing.T) {
+	for _, c := range []struct{ declaration, yaml, want string }{
+		{"type = bool", "on", "true"},
+		{"type = bool", `"No"`, "false"},
+		{"type = string", "on", `"on"`},
+		{"type = string", "1.10", `"1.10"`},
+		{"type = string", "007", `"007"`},
+		{"type = string", "2026-01-02", `"2026-01-02"`},
+		{"type = string", "~", "null"},
+		{"type = string", `"null"`, `"null"`},
+		{"type = number", "007", "7"},
+		{"type = number", "-.50", "-0.50"},
+		{"type = number", "1_000", "1000"},
+		{"type = number", "0", "0"},
+		{"type = number", "12345678901234567890123", "12345678901234567890123"},
+		{"type = map(list(string))", "{010: [1.0, no]}", `{"010":["1.0","no"]}`},
+		{"type = tuple([bool, string])", "[y, y]", `[true,"y"]`},
+		{"type = object({a = optional(bool), b = number})", "{b: '3'}", `{"b":3}`},
+		{"", "[3, 1.10, 007, on, True, '3', 1e3]", `[3,"1.10","007","on",true,"3","1e3"]`},
+		{"default = false", "on", "true"},
+		{`default = "1.9"`, "2", `"2"`},
+		{"default = 3", "many", `"many"`},
+		{"type = bool", "hunter2", ""},
+		{"type = number", "0x10", ""},
+		{"type = number", "1,5", ""},
+		{"type = number", "e3", ""},
+		{"type = string", "[hunter2]", ""},
+		{"type = list(string)", "hunter2", ""},
+		{"type = object({a = string})", "{}", ""},
+	} {
+		wiring, report := wire(t, head+"- name: m\n  path: m\n  args:\n    v: "+c.yaml, map[string]string{"m": `variable "v" {` + c.declaration + "}"})
+		if c.want == "" {
+			require.ErrorContains(t, report.Err(), "f.yaml:7: module m: the value does not fit variable v", c)
+			require.NotContains(t, report.Err().Error(), "hunter2")
+		} else {
+			require.NoError(t, report.Err(), c)
+			require.Equal(t, c.want, string(wiring["m"].Bindings[0].Value), c)
+		}
+	}
+}
+
+func TestEquallyNearOutputsNeedInputs(t *testing.T) {
+	const offers = "output \"id\" { value = 1 }\noutput \"kubeconfig_contents\" { value = 1 }"
+	modules := map[string]string{"base": offers, "left": offers, "right": offers, "top": `variable "id" {}`}
+	diamond := head + "- {name: base, path: p}\n- {name: left, path: p}\n- {name: right, path: p, needs: base}\n- {name: top, path: p, needs: [left, right]"
+	_, report := wire(t, diamond+"}", modules)
+	require.ErrorContains(t, report.Err(), "f.yaml:7: left and right are equally near to module top, and both offer id")
+	require.ErrorContains(t, report.Err(), "both offer kubeconfig_contents")
+
+	wiring, report := wire(t, diamond+", inputs: {id: base.id, kubeconfig_contents: right.kubeconfig_contents}}", modules)
+	require.NoError(t, report.Err())
+	require.Equal(t, "base.id", wiring["top"].Bindings[0].From.String())
+	require.Equal(t, "right", wiring["top"].Kubeconfig.Module)
+	require.Equal(t, "base", wiring["right"].Kubeconfig.Module)
+}
+
+func TestWiringMistakes(t *testing.T) {
+	_, report := wire(t, head+`- {name: a, path: p}
+- name: b
+  path: p
+  args: {regoin: x, twice: 1}
+  inputs: {twice: a.absent}`, map[string]string{"b": "variable \"region\" {}\nvariable \"twice\" {}"})
+	require.EqualError(t, report.Err(), `f.yaml:5: nothing supplies the required variable region of module b
+f.yaml:7: module b declares no variable "regoin"
+f.yaml:8: module a has no output "absent"
+f.yaml:8: variable twice already gets its value on line 7`)
+}
