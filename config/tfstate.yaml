@@ -97,6 +97,33 @@ backup:
   keep: 28
   disabled: false
 
+# The worker inside this member. Its modules could read the cluster key, so it
+# takes only chains that were submitted with admin:*.
+worker:
+  # auto: only on a member that has no list of members, and asks for tokens.
+  enabled: auto
+  pool: default
+  # Where modules are copied and run. Default: ~/.local/state/tfstate
+  dir:
+  # How many runs may be under way, and how long one may take.
+  concurrency: 2
+  run_timeout: 2h
+  # At a stop, how long runs may go on before they are interrupted.
+  drain: 10s
+  # More variables of this process's environment for modules to inherit.
+  pass_env: []
+
+# Where that worker installs terraform and tofu from, the OpenPGP key that signs
+# that mirror, and a folder or address that has the providers.
+engine_mirror:
+engine_mirror_key:
+provider_mirror:
+
+notify:
+  # Where the notifications of submitted chains may go: HOST, HOST:PORT or
+  # *.DOMAIN. The same on every member.
+  allowed_hosts: []
+
 log:
   # debug, info, warn or error. debug logs every request.
   level: info

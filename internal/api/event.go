@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -59,7 +60,11 @@ const (
 	ModuleApplied   = "applied"
 	ModuleDestroyed = "destroyed"
 	// ModuleRemoved is no longer in the file, and was left as it is.
-	ModuleRemoved     = "removed"
+	ModuleRemoved = "removed"
+	// ModuleAwaiting has a stored plan that someone must approve.
+	ModuleAwaiting    = "awaiting"
+	ModuleQueued      = "queued"
+	ModuleRunning     = "running"
 	ModuleDeclined    = "declined"
 	ModuleSkipped     = "skipped"
 	ModuleInterrupted = "interrupted"
@@ -71,7 +76,7 @@ type ModuleResult struct {
 	Name   string `json:"name"`
 	Status string `json:"status"`
 	Changes
-	// Step is the one that failed.
+	// Step is the one that failed, or is running.
 	Step       string   `json:"step,omitempty"`
 	Message    string   `json:"message,omitempty"`
 	Hint       string   `json:"hint,omitempty"`
@@ -90,3 +95,11 @@ type Changes struct {
 	Change  int `json:"change"`
 	Destroy int `json:"destroy"`
 }
+
+// Plus adds two counts.
+func (c Changes) Plus(other Changes) Changes {
+	return Changes{c.Add + other.Add, c.Change + other.Change, c.Destroy + other.Destroy}
+}
+
+// Counts words them as in "+1 ~0 -2".
+func (c Changes) Counts() string { return fmt.Sprintf("+%d ~%d -%d", c.Add, c.Change, c.Destroy) }

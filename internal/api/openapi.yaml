@@ -278,6 +278,189 @@ paths:
           description: The bytes that were uploaded
           content: {application/octet-stream: {}}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/chains:
+    get:
+      summary: List the submitted instances that the caller may read
+      parameters:
+        - {name: prefix, in: query, description: Of CHAIN/INSTANCE, schema: {type: string}}
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: Instances by name
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Chain"}}
+                  next: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/chain:
+    parameters:
+      - $ref: "#/components/parameters/chain"
+      - $ref: "#/components/parameters/instance"
+    get:
+      summary: Describe a submitted instance (needs read)
+      responses:
+        "200": {$ref: "#/components/responses/ChainStatus"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Submit a chain (needs submit on its pool, write on its states, and read on what it names)
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ChainStatus"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Have it destroyed and dropped (needs write, and submit to destroy)
+      parameters:
+        - {name: keep_resources, in: query, schema: {type: boolean}}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/chain/approve:
+    post:
+      summary: Let a stored plan be applied (needs write)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+        - {name: plan, in: query, required: true, description: "Its digest, or the first 12 characters or more", schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/chain/reject:
+    post:
+      summary: Throw away the plan that awaits approval (needs write)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/chain/cancel:
+    post:
+      summary: Interrupt the active run, or call off the one that is due (needs write)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/chain/retry:
+    post:
+      summary: Run the spec again, or the destroy (needs write)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/chain/pause:
+    post:
+      summary: Keep runs from starting (needs write)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/chain/resume:
+    post:
+      summary: Let runs start again (needs write)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/chain/runs:
+    get:
+      summary: List an instance's runs, also after it was deleted (needs read)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+      responses:
+        "200":
+          description: All runs that are kept with the newest first
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Run"}}
+                  next: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/chain/log:
+    get:
+      summary: Read a stretch of a run's log (needs read)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+        - {name: run, in: query, description: "Its name or number; by default the one that says most", schema: {type: string}}
+        - {name: from, in: query, description: The `next` of the stretch before, schema: {type: integer}}
+      responses:
+        "200": {$ref: "#/components/responses/Log"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/workers:
+    get:
+      summary: List the workers of the pools that the caller may submit to
+      responses:
+        "200":
+          description: All of them by pool and name
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Worker"}}
+                  next: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/work/claim:
+    post:
+      summary: Announce a worker, and ask for a run (needs work on the pool)
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Offer"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Order"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/work/heartbeat:
+    post:
+      summary: Keep a run alive for 20 more seconds (needs the run's token)
+      responses:
+        "200": {$ref: "#/components/responses/Pulse"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/work/part:
+    get:
+      summary: Download what a run is to apply (needs the run's token)
+      parameters:
+        - {name: part, in: query, required: true, schema: {type: string, enum: [spec, source, plans]}}
+      responses:
+        "200":
+          description: The Submission as JSON, or the bytes that were uploaded
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/work/log:
+    post:
+      summary: Add to a run's log (needs the run's token)
+      parameters:
+        - {name: batch, in: query, description: "Counts from 0, and makes a repeat harmless", schema: {type: integer}}
+      requestBody:
+        content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Event"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/work/finish:
+    post:
+      summary: End a run (needs the run's token, so a repeat is answered 403)
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Conclusion"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/tokens:
     get:
       summary: List the tokens (needs admin:*)
@@ -417,6 +600,18 @@ components:
     Upload:
       description: What to refer to it by
       content: {application/json: {schema: {$ref: "#/components/schemas/Upload"}}}
+    ChainStatus:
+      description: How the instance stands
+      content: {application/json: {schema: {$ref: "#/components/schemas/ChainStatus"}}}
+    Log:
+      description: The run and some of its events
+      content: {application/json: {schema: {$ref: "#/components/schemas/Log"}}}
+    Order:
+      description: A run or nothing
+      content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}
+    Pulse:
+      description: Whether the run is to stop
+      content: {application/json: {schema: {$ref: "#/components/schemas/Pulse"}}}
   schemas:
     Error:
       type: object
@@ -676,3 +871,154 @@ components:
         who: {type: string}
         time: {type: string, format: date-time}
         actor: {type: string}
+    Submission:
+      type: object
+      required: [file, text]
+      properties:
+        file: {type: string, description: "Names the text in messages"}
+        text: {type: string, description: "The chain file"}
+        guessed: {type: boolean, description: "Whether the chain's name comes from that of the file"}
+        vars: {type: object, additionalProperties: {type: string}}
+        sources: {type: string, description: "The upload of the modules that have no repo"}
+        planOnly: {type: boolean}
+        prune: {type: boolean}
+    Chain:
+      type: object
+      required: [name, instance, phase, message, generation, observedGeneration, checking, activeRun, lastRun, lastSpecHash, pendingPlan, pool, paused, deleting, planOnly, submitted, submittedBy, conditions]
+      properties:
+        name: {type: string}
+        instance: {type: string}
+        phase: {type: string, enum: [Pending, Running, AwaitingApproval, Succeeded, Failed]}
+        message: {type: string}
+        generation: {type: integer}
+        observedGeneration: {type: integer}
+        checking: {type: boolean, description: "Until the repositories have been asked afresh after a submit, retry or resume"}
+        activeRun: {type: string}
+        lastRun: {type: string, description: "The newest that was no drift check"}
+        lastSpecHash: {type: string}
+        lastRunTime: {type: string, format: date-time, description: "When the last successful apply ended"}
+        pendingPlan: {type: string, description: "The digest to approve"}
+        planRun: {type: string, description: "The run whose log shows that plan"}
+        commits: {type: object, additionalProperties: {type: string}}
+        pool: {type: string}
+        paused: {type: boolean}
+        deleting: {type: boolean}
+        planOnly: {type: boolean}
+        submitted: {type: string, format: date-time}
+        submittedBy: {type: string}
+        conditions: {type: array, items: {$ref: "#/components/schemas/Condition"}}
+    ChainStatus:
+      allOf:
+        - $ref: "#/components/schemas/Chain"
+        - type: object
+          required: [modules, outputs]
+          properties:
+            modules: {type: array, items: {$ref: "#/components/schemas/ModuleResult"}}
+            outputs: {type: object, additionalProperties: {type: object}, description: "By module and name, without sensitive values"}
+    Condition:
+      type: object
+      required: [type, status, reason, message, lastTransitionTime]
+      properties:
+        type: {type: string, enum: [Ready, Applied, Destroyed, Drifted]}
+        status: {type: string, enum: ["True", "False"]}
+        reason: {type: string}
+        message: {type: string}
+        lastTransitionTime: {type: string, format: date-time}
+    ModuleResult:
+      type: object
+      required: [name, status, add, change, destroy, seconds]
+      properties:
+        name: {type: string}
+        status: {type: string, enum: [unchanged, planned, waiting, applied, destroyed, removed, awaiting, queued, running, declined, skipped, interrupted, failed]}
+        add: {type: integer}
+        change: {type: integer}
+        destroy: {type: integer}
+        step: {type: string, description: "The one that failed, or is running"}
+        message: {type: string}
+        hint: {type: string}
+        waiting_for: {type: array, items: {type: string}}
+        seconds: {type: number}
+    Run:
+      type: object
+      required: [name, number, kind, reason, result, generation, specHash, worker, started, modules]
+      properties:
+        name: {type: string}
+        number: {type: integer}
+        kind: {type: string, enum: [apply, plan, drift, destroy]}
+        reason: {type: string, description: "Why it was started"}
+        result: {type: string, enum: [running, succeeded, failed, awaiting, cancelled, deferred]}
+        message: {type: string}
+        generation: {type: integer}
+        specHash: {type: string}
+        commits: {type: object, additionalProperties: {type: string}}
+        worker: {type: string}
+        started: {type: string, format: date-time}
+        finished: {type: string, format: date-time}
+        modules: {type: array, items: {$ref: "#/components/schemas/ModuleResult"}}
+    Event:
+      type: object
+      required: [time, type]
+      properties:
+        time: {type: string, format: date-time}
+        type: {type: string, enum: [store, start, step, log, warning, plan, result, summary]}
+        chain: {type: string}
+        instance: {type: string}
+        module: {type: string}
+        step: {type: string}
+        message: {type: string}
+        modules: {type: array, items: {type: string}}
+        result: {$ref: "#/components/schemas/ModuleResult"}
+        results: {type: array, items: {$ref: "#/components/schemas/ModuleResult"}}
+    Log:
+      type: object
+      required: [run, events, next, more]
+      properties:
+        run: {$ref: "#/components/schemas/Run"}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        next: {type: integer}
+        more: {type: boolean, description: "Whether more is stored already"}
+    Worker:
+      type: object
+      required: [name, pool, actor, since, adminOnly]
+      properties:
+        name: {type: string}
+        pool: {type: string}
+        actor: {type: string}
+        since: {type: string, format: date-time}
+        adminOnly: {type: boolean, description: "Whether it takes only chains submitted with admin:*"}
+    Offer:
+      type: object
+      required: [id, name, pool]
+      properties:
+        id: {type: string, description: "The same for the life of the worker's process"}
+        name: {type: string}
+        pool: {type: string}
+        adminOnly: {type: boolean}
+        free: {type: boolean, description: "Whether it can take a run now"}
+        announce: {type: boolean, description: "Keeps it listed for 20 seconds"}
+        leave: {type: boolean}
+    Order:
+      type: object
+      properties:
+        run: {type: string}
+        chain: {type: string}
+        instance: {type: string}
+        kind: {type: string, enum: [apply, plan, drift, destroy]}
+        token: {type: string, description: "The run's own"}
+        commits: {type: object, additionalProperties: {type: string}}
+        approved: {type: boolean, description: "Whether there are stored plans to apply"}
+    Pulse:
+      type: object
+      required: [cancel]
+      properties:
+        cancel: {type: boolean}
+    Conclusion:
+      type: object
+      required: [result]
+      properties:
+        result: {type: string, enum: [succeeded, failed, awaiting, cancelled, deferred]}
+        message: {type: string}
+        modules: {type: array, items: {$ref: "#/components/schemas/ModuleResult"}}
+        outputs: {type: object, additionalProperties: {type: object}}
+        plans: {type: string, description: "The upload of the plans that await approval"}
+        plansSummary: {type: string, description: "Equal for plans that read the same"}

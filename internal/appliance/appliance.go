@@ -16,8 +16,10 @@ import (
 	"tfstate/internal/cluster"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
+	"tfstate/internal/install"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
+	"tfstate/internal/providers"
 	"tfstate/internal/server"
 )
 
@@ -28,6 +30,8 @@ type appliance struct {
 	keys    *keyring.Source
 	member  *cluster.Member
 	metrics *prometheus.Registry
+	// workerToken lets the worker inside this member claim runs.
+	workerToken string
 
 	// storage is set before opened is closed.
 	storage    atomic.Pointer[storage]
@@ -60,7 +64,7 @@ func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 	if err != nil {
 		return err
 	}
-	if err := checkNotInUse(cfg.DataDir); err != nil {
+	if err := cmp.Or(install.CheckMirror(cfg.EngineMirror), providers.CheckMirror(cfg.ProviderMirror), checkNotInUse(cfg.DataDir)); err != nil {
 		return err
 	}
 	front, err := listen(cfg)
@@ -93,10 +97,13 @@ func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 	defer a.drain(front)
 	a.announce(endpoint)
 
-	ctx, stop := context.WithCancelCause(ctx)
+	// The rest goes on until the worker's runs have saved their states.
+	stopWorker, signalled := a.startWorker(ctx, endpoint), ctx.Done()
+	ctx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer stop(nil)
+	defer stopWorker()
 	failed := make(chan error, 1)
 	background.Go(func() { a.watchKey(ctx) })
 	background.Go(func() {
@@ -105,7 +112,7 @@ func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 		}
 	})
 	select {
-	case <-ctx.Done():
+	case <-signalled:
 		a.log.Info("stopping")
 	case <-a.member.Done(): // Stop reports why
 	case err = <-failed:

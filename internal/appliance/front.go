@@ -91,9 +91,11 @@ func (a *appliance) serve(f *front, own *ownCertificate) (datadir.Endpoint, erro
 	if err := cmp.Or(datadir.WriteFile(dir.CAFile(), a.keys.Ring().ClientBundle(), 0o644), datadir.WriteJSON(dir.EndpointFile(), endpoint)); err != nil {
 		return endpoint, err
 	}
+	var worker auth.Local
+	worker, a.workerToken = auth.NewLocalWorker(a.cfg.Name, a.cfg.Worker.Pool)
 	a.metrics.MustRegister(collector{a, certs})
 	routes := server.New(server.Config{
-		Appliance: a, Cluster: a.member, LocalAdmin: admin, AuthDisabled: a.cfg.AuthDisabled,
+		Appliance: a, Cluster: a.member, Local: []auth.Local{admin, worker}, AuthDisabled: a.cfg.AuthDisabled,
 		Gzip: a.cfg.Gzip, UploadTime: a.cfg.Limits.UploadTime, Metrics: server.NewMetrics(a.metrics), Log: a.log,
 	})
 	listener := f.api

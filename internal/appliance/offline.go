@@ -16,6 +16,7 @@ import (
 	"tfstate/internal/datadir"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
+	"tfstate/internal/reconcile"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
 )
@@ -26,6 +27,8 @@ type Rebuilt struct {
 	api.Inventory
 	// LastChange is the time of the newest audit entry that the data had.
 	LastChange time.Time `json:"last_change,omitzero"`
+	// PausedChains counts the submitted chains that a restore has paused.
+	PausedChains int `json:"paused_chains,omitempty"`
 	// Kept is where a recovery left the data as it was.
 	Kept string `json:"kept,omitempty"`
 }
@@ -52,7 +55,12 @@ func Restore(ctx context.Context, archive *backup.Archive, ring *keyring.Ring, d
 			return store.Identity{}, err
 		}
 		event := audit.Event{Action: "cluster.restore", Target: archive.Header.Member, Detail: "from the backup of " + archive.Header.Created.Format(time.RFC3339)}
+		paused, err := reconcile.PauseAll(ctx, kv, time.Now().UTC())
+		if err != nil {
+			return store.Identity{}, err
+		}
 		out, err = conclude(ctx, kv, cfg, kv.Change(), event)
+		out.PausedChains = paused
 		return kv.Identity(), err
 	})
 	return out, err

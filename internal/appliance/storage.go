@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"tfstate/internal/datadir"
 	"tfstate/internal/instance"
 	"tfstate/internal/keyring"
+	"tfstate/internal/reconcile"
 	"tfstate/internal/secret"
 	"tfstate/internal/server"
 	"tfstate/internal/state"
@@ -74,9 +76,14 @@ func (a *appliance) runStore(ctx context.Context, whenServing func()) error {
 		<-ctx.Done()
 		return nil
 	}
+	var controlling sync.WaitGroup
+	defer controlling.Wait()
+	if !a.cfg.OnDemand {
+		controlling.Go(func() { s.Chains.Control(ctx, a.member.Leading) })
+	}
 	history := a.cfg.History
 	upkeep.Run(ctx, upkeep.Config{
-		Member: a.member, Store: kv, Blobs: blobs, States: s.States, Instances: s.Instances, Audit: s.Audit, Ring: a.keys.Ring,
+		Member: a.member, Store: kv, Blobs: blobs, States: s.States, Instances: s.Instances, Chains: s.Chains, Audit: s.Audit, Ring: a.keys.Ring,
 		Retention:    state.Retention{For: history.KeepFor, Versions: history.KeepVersions, DeletedFor: history.KeepDeletedFor},
 		AuditKeepFor: a.cfg.AuditKeepFor, Interval: a.cfg.UpkeepInterval, Quota: a.cfg.Cluster.Quota, Metrics: a.metrics, Log: a.log,
 	})
@@ -106,11 +113,16 @@ func (a *appliance) newStorage(kv *store.Store, blobs *blob.Store) *storage {
 	}
 	roomForCopy := func() int64 { return size() + c.Cluster.MinFreeDisk }
 	states := state.New(kv, blobs, log, limits, time.Now)
+	secrets, instances := secret.New(kv, log, time.Now), instance.New(kv, blobs, states, log, limits, time.Now)
+	chains := reconcile.New(reconcile.Config{
+		Store: kv, States: states, Instances: instances, Secrets: secrets, Audit: log, NotifyHosts: c.NotifyHosts, Metrics: a.metrics, Log: a.log, Now: time.Now,
+		Readable: func() bool { _, err := a.LocalServices(); return err == nil },
+	})
 	return &storage{
 		kv: kv,
 		Services: server.Services{
 			States: states, Tokens: auth.NewTokens(kv, log, time.Now), Audit: log,
-			Secrets: secret.New(kv, log, time.Now), Instances: instance.New(kv, blobs, states, log, limits, time.Now),
+			Secrets: secrets, Instances: instances, Chains: chains,
 			BackupSize: size, FoundDamage: func() { a.storage.Load().damaged.CompareAndSwap(0, 1) },
 			Backup: func(ctx context.Context, w io.Writer) error {
 				return backup.Write(ctx, w, kv, a.keys.Ring(), c.Name, time.Now())

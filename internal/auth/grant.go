@@ -22,6 +22,9 @@ const (
 	Write   Right = "write"
 	Admin   Right = "admin"
 	Metrics Right = "metrics"
+	// The patterns of Submit and Work match pools of workers.
+	Submit Right = "submit"
+	Work   Right = "work"
 )
 
 var ladder = []Right{Outputs, Read, Plan, Write, Admin}
@@ -52,9 +55,11 @@ func ParseGrant(text string) (Grant, error) {
 		return Grant{Right: Metrics}, nil
 	case g.Right == Metrics:
 		return Grant{}, problem.New(problem.Invalid, "grant %q: the metrics right takes no pattern", text).Hint("write just metrics")
-	case !slices.Contains(ladder, g.Right):
+	case (g.Right == Submit || g.Right == Work) && g.Pattern == "":
+		return Grant{}, problem.New(problem.Invalid, "grant %q names no pool", text).Hint("write %s:default", g.Right)
+	case !slices.Contains(ladder, g.Right) && g.Right != Submit && g.Right != Work:
 		return Grant{}, problem.New(problem.Invalid, "grant %q: unknown right %q", text, word).
-			Hint("a grant is metrics, or RIGHT:PATTERN with one of outputs, read, plan, write and admin, such as 'write:prod/*'")
+			Hint("a grant is metrics, submit:POOL, work:POOL, or RIGHT:PATTERN with one of outputs, read, plan, write and admin, such as 'write:prod/*'")
 	case g.Pattern == "":
 		return Grant{}, problem.New(problem.Invalid, "grant %q has no pattern", text).
 			Hint("'%s:prod/*' covers the states under prod/, and '%[1]s:*' covers all", g.Right)
@@ -77,8 +82,8 @@ func (g Grant) allows(right Right, name string) bool {
 	if g == Everything {
 		return true
 	}
-	if g.Right == Metrics || right == Metrics {
-		return g.Right == right
+	if !slices.Contains(ladder, g.Right) || !slices.Contains(ladder, right) {
+		return g.Right == right && (right == Metrics || matches(g.Pattern, name))
 	}
 	if strings.HasPrefix(name, SecretPrefix) && !strings.HasPrefix(g.Pattern, SecretPrefix) {
 		return false
@@ -111,7 +116,14 @@ func matches(pattern, name string) bool {
 type Caller struct {
 	audit.Actor
 	Grants []Grant
+	// Run is set for the token of a run. Once that has Ended, its grants are former ones.
+	Run    *Run
+	Ended  bool
+	former []Grant
 }
+
+// ErrRunEnded is the answer to a run's token when the run is over.
+var ErrRunEnded = problem.New(problem.Forbidden, "the run that this token was made for has ended")
 
 // Can reports whether the caller has right over the named state.
 func (c Caller) Can(right Right, name string) bool {
@@ -135,6 +147,12 @@ func (c Caller) RequireAdmin() error {
 }
 
 func (c Caller) lacks(g Grant) error {
+	if c.Ended {
+		return ErrRunEnded
+	} else if c.Run != nil {
+		return problem.New(problem.Forbidden, "a run of a submitted chain does not have the grant %q", g).
+			Hint("it gets its own states, the secrets that its file names, and the /outputs/ of the states under `reads`")
+	}
 	return problem.New(problem.Forbidden, "token %q does not have the grant %q", c.Name, g).
 		Hint("an administrator can make one that does: tfstate token create NAME --grant %s", problem.Arg(g.String()))
 }

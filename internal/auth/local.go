@@ -12,37 +12,42 @@ import (
 	"tfstate/internal/textfile"
 )
 
-// LocalAdmin is the token for the operator at one member's machine. It never
-// enters the store, so it works without quorum and on no other member.
-type LocalAdmin struct {
+// Local is a token that never enters the store, so it works without quorum and on no other member.
+type Local struct {
 	hash   string
-	member string
+	caller Caller
 }
 
-// LoadLocalAdmin reads the token in path, after writing a new one if there is none.
-func LoadLocalAdmin(path, member string) (LocalAdmin, error) {
+// NewLocalWorker makes the token of the worker inside a member. It lasts as long as the process.
+func NewLocalWorker(member, pool string) (token Local, value string) {
+	value = newValue()
+	return Local{hashOf(value), Caller{Actor: audit.Actor{Name: "worker@" + member}, Grants: []Grant{{Work, pool}}}}, value
+}
+
+// LoadLocalAdmin reads the token for the operator at a member's machine, after writing a new one if there is none.
+func LoadLocalAdmin(path, member string) (Local, error) {
 	text, err := textfile.Read("admin token", path)
 	if errors.Is(err, fs.ErrNotExist) {
 		text = []byte(newValue() + "\n")
 		err = datadir.WriteFile(path, text, 0o600)
 	}
 	if err != nil {
-		return LocalAdmin{}, err
+		return Local{}, err
 	}
 	value := strings.TrimSpace(string(text))
 	if !wellFormed(value) {
-		return LocalAdmin{}, problem.New(problem.Invalid, "%s does not hold a token", path).
+		return Local{}, problem.New(problem.Invalid, "%s does not hold a token", path).
 			Hint("delete the file, and the next start writes a new one")
 	}
-	return LocalAdmin{hash: hashOf(value), member: member}, nil
+	return Local{hashOf(value), Caller{Actor: audit.Actor{Name: "admin@" + member}, Grants: []Grant{Everything}}}, nil
 }
 
-// Authenticate returns the operator if value is this token.
-func (l LocalAdmin) Authenticate(value string) (Caller, bool) {
+// Authenticate returns the token's identity if value is this token.
+func (l Local) Authenticate(value string) (Caller, bool) {
 	if subtle.ConstantTimeCompare([]byte(hashOf(value)), []byte(l.hash)) != 1 {
 		return Caller{}, false
 	}
-	return Caller{Actor: audit.Actor{Name: "admin@" + l.member}, Grants: []Grant{Everything}}, true
+	return l.caller, true
 }
 
 // Anonymous is every caller when authentication is off.

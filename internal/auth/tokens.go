@@ -52,6 +52,8 @@ type token struct {
 	Expires   time.Time `json:"expires,omitzero"`
 	// Request is the idempotency key of the request that made the token.
 	Request string `json:"request,omitempty"`
+	// Run is set for the token of a run, which is stored under its hash only.
+	Run *Run `json:"run,omitempty"`
 }
 
 func (t token) view(now time.Time) api.Token {
@@ -107,6 +109,9 @@ func (t *Tokens) authenticate(ctx context.Context, value string, opts ...clientv
 		if g, err := ParseGrant(text); err == nil {
 			caller.Grants = append(caller.Grants, g)
 		}
+	}
+	if rec.Value.Run != nil {
+		return t.asRun(ctx, caller, rec.Value.Run, opts...)
 	}
 	return caller, nil
 }

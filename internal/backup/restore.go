@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tfstate/internal/keyring"
+	"tfstate/internal/reconcile"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
 )
@@ -53,7 +54,7 @@ func (a *Archive) put(ctx context.Context, kv *store.Store, batch []entry) error
 		if err != nil {
 			return err
 		}
-		if !state.Transient(e.key) {
+		if !state.Transient(e.key) && !reconcile.Transient(e.key) {
 			c.PutSealed(e.key, value)
 		}
 	}

@@ -28,24 +28,28 @@ type Chain struct {
 	Policy  Policy
 	// Warnings are what reading the file passed over.
 	Warnings []string
+
+	// firstLine is that of its document, and nextLine that of the next one, if any.
+	firstLine, nextLine int
 }
 
 // Policy is how the cluster looks after a submitted chain.
 type Policy struct {
-	ManualApproval              bool
-	Reads                       []string
-	PollInterval, DriftInterval time.Duration
+	ManualApproval bool          `json:"manual_approval,omitempty"`
+	Reads          []string      `json:"reads,omitempty"`
+	PollInterval   time.Duration `json:"poll_interval"`
+	DriftInterval  time.Duration `json:"drift_interval,omitempty"`
 	// Release drops the chain even if its destroy fails.
-	Release bool
-	Pool    string
-	Notify  []Notification
+	Release bool           `json:"release,omitempty"`
+	Pool    string         `json:"pool"`
+	Notify  []Notification `json:"notify,omitempty"`
 }
 
 // Notification is a webhook to call.
 type Notification struct {
-	URL string
+	URL string `json:"url"`
 	// Secret names the key that signs the calls, if any.
-	Secret string
+	Secret string `json:"secret,omitempty"`
 }
 
 // The values of Module.Backend.
@@ -57,7 +61,7 @@ const (
 // Module is one module of a chain.
 type Module struct {
 	Name string
-	Line int
+	Line int `json:"-"`
 	// Repo is empty for a local folder.
 	Repo, Ref, Path string
 	Include         []string
@@ -88,7 +92,7 @@ func (o Output) String() string { return o.Module + "." + o.Name }
 type Input struct {
 	Variable string
 	From     Output
-	Line     int
+	Line     int `json:"-"`
 }
 
 // Secret gives a variable the value of a stored secret.

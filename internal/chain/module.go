@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"tfstate/internal/api"
 	"tfstate/internal/instance"
 	"tfstate/internal/secret"
@@ -104,6 +106,9 @@ func (d decoder) locate(c *Chain, m *Module, line int) {
 
 func (d decoder) secret(f Field) Secret {
 	s := Secret{Variable: f.Name, Line: f.Line}
+	if !hclsyntax.ValidIdentifier(f.Name) || len(f.Name) > instance.MaxName {
+		d.Add(f.Line, mistake("%.120q cannot name a variable that gets a secret", f.Name)) // it becomes part of a grant
+	}
 	if f.Value.kind == scalar || f.Value.get("from").kind != null {
 		s.Name = d.reference(f)
 		return s

@@ -17,10 +17,10 @@ const APIVersion = "tfstate/v1"
 // Naming is what the command line says about a file's chains.
 type Naming struct {
 	// Name and Instance replace what the file says, if they are set.
-	Name     string `json:"name,omitempty"`
-	Instance string `json:"instance,omitempty"`
+	Name     string
+	Instance string
 	// Guess is the name of a chain that has no other.
-	Guess string `json:"guess,omitempty"`
+	Guess string
 }
 
 // File is the text of a chain file, and where it came from.
@@ -65,10 +65,13 @@ func (f File) Parse(naming Naming) ([]*Chain, error) {
 		return nil, err
 	}
 	var chains []*Chain
-	for _, doc := range docs {
+	for i, doc := range docs {
 		c := d.document(doc, naming)
 		if c == nil {
 			continue
+		}
+		if c.firstLine = doc.line; i+1 < len(docs) {
+			c.nextLine = docs[i+1].line
 		}
 		if slices.ContainsFunc(chains, func(other *Chain) bool { return other.ID == c.ID }) {
 			d.Add(doc.line, mistake("the file already has a chain named %s", c.ID))

@@ -48,7 +48,7 @@ type Value struct {
 // Field is one entry of a mapping.
 type Field struct {
 	Name  string
-	Line  int
+	Line  int `json:"-"`
 	Value Value
 }
 

@@ -96,6 +96,9 @@ cluster of one, which empty members then join. Nothing is ever overwritten.`,
 		if err := report(cmd, out, "Restored %s, as of %s, into %s.", contents(out.Inventory), when(archive.Header.Created), dataDir(cmd)); err != nil {
 			return err
 		}
+		if out.PausedChains > 0 {
+			say(cmd, "Submitted chains are paused, since their states may be older than what exists. Check each, and run `tfstate chain resume`.")
+		}
 		say(cmd, "Next, start `tfstate serve` on it with the same --key-file. Do not run `cluster init`: other members join when they are started empty.")
 		return nil
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,8 +22,18 @@ import (
 )
 
 func newChain() *cobra.Command {
-	cmd := group("chain", "Apply modules in order, feeding outputs to inputs",
-		newChainValidate(), newChainGraph(), newChainPlan(), newChainApply(), newChainDestroy(), newChainOutput(), newChainSchema())
+	cmd := group("chain", "Apply modules in order, from here or by the cluster", newChainSchema())
+	for title, commands := range map[string][]*cobra.Command{
+		"From here:": {newChainValidate(), newChainGraph(), newChainPlan(), newChainApply(), newChainDestroy(), newChainOutput()},
+		"Run by the cluster:": append(newChainVerbs(), newChainSubmit(), newChainList(), newChainStatus(), newChainRuns(), newChainLogs(),
+			newChainApprove(), newChainDelete(), newChainWorker(), newChainWorkers()),
+	} {
+		for _, sub := range commands {
+			sub.GroupID = title
+		}
+		cmd.AddCommand(commands...)
+	}
+	cmd.AddGroup(&cobra.Group{ID: "From here:", Title: "From here:"}, &cobra.Group{ID: "Run by the cluster:", Title: "Run by the cluster:"})
 	cmd.Long = `A chain applies Terraform modules in order, and gives each the outputs of those before it.
 
   apiVersion: tfstate/v1
@@ -149,15 +158,20 @@ func (f chainFile) checkUnapplied(ctx context.Context, s session, c *chain.Chain
 	return err
 }
 
-// prepare fetches and checks all the file's chains. Remembered names the engine of a chain that has been applied.
-func (f chainFile) prepare(ctx context.Context, fetcher runner.Fetcher, remembered map[string]string) (all []*runner.Prepared, err error) {
+// fetcher completes one with this machine's repositories and folders.
+func (f chainFile) fetcher(fetcher runner.Fetcher) runner.Fetcher {
 	fetcher.Git = f.host.Git()
 	fetcher.Local = func(_ context.Context, m *chain.Module) (*source.Snapshot, error) {
 		return source.Local(filepath.Dir(f.Path), m.Path, m.Include)
 	}
+	return fetcher
+}
+
+// prepare fetches and checks all the file's chains. Remembered names the engine of a chain that has been applied.
+func (f chainFile) prepare(ctx context.Context, fetcher runner.Fetcher, remembered map[string]string) (all []*runner.Prepared, err error) {
 	var declared []string
 	for _, c := range f.chains {
-		sources, err := fetcher.Fetch(ctx, c)
+		sources, err := f.fetcher(fetcher).Fetch(ctx, c)
 		if err != nil {
 			return nil, err
 		}
@@ -167,18 +181,5 @@ func (f chainFile) prepare(ctx context.Context, fetcher runner.Fetcher, remember
 		}
 		all, declared = append(all, p), append(declared, p.Variables()...)
 	}
-	for _, name := range slices.Sorted(maps.Keys(f.given.Vars)) {
-		if !slices.Contains(declared, name) {
-			return nil, problem.New(problem.Invalid, "--var %.80s: no module declares that variable", name).Hint("%s", chain.Suggest(name, declared, "they declare"))
-		}
-	}
-	return all, nil
-}
-
-// secretsOf reads stored secrets through a session.
-func secretsOf(s session) func(context.Context, string) (string, error) {
-	return func(ctx context.Context, name string) (string, error) {
-		value, err := s.client.Secret(ctx, name, 0)
-		return value.Value, err
-	}
+	return all, runner.CheckVars(f.given.Vars, declared)
 }

@@ -34,7 +34,7 @@ func checkChainFile(cmd *cobra.Command, path string, requireValues bool) ([]*run
 		}
 		defer s.close()
 		say(cmd, "%s", s.describe(cmd))
-		fetcher.Secret = secretsOf(s)
+		fetcher.Secret = runner.SecretsOf(s.client)
 	}
 	return f.prepare(cmd.Context(), fetcher, nil)
 }

@@ -167,7 +167,7 @@ func (f *runFlags) steps(ctx context.Context, s session, file chainFile, r *runn
 		return steps, nil
 	}
 	all, err := file.prepare(ctx, runner.Fetcher{
-		Secret: secretsOf(s),
+		Secret: runner.SecretsOf(s.client),
 		Begin: func(m *chain.Module) {
 			tell(api.EventLog, "Fetching "+m.Repo+" at "+cmp.Or(m.Ref, "its default branch"))
 		},
@@ -210,7 +210,7 @@ func approver(cmd *cobra.Command, console *progress.Console) func(context.Contex
 			question = "Destroy module %s (%s)?"
 		}
 		return console.Ask(p.Module, func() error {
-			if ctx.Err() != nil || !ask(ctx, cmd, question, p.Module, progress.Counts(p.Changes)) {
+			if ctx.Err() != nil || !ask(ctx, cmd, question, p.Module, p.Counts()) {
 				return problem.New(problem.Invalid, "not confirmed").Hint("answer y, or give --auto-approve")
 			}
 			return nil

@@ -20,6 +20,13 @@ const DefaultPort = 14443
 // MaxQuota is the most that cluster.quota may be.
 const MaxQuota = 64 << 30
 
+// The defaults and limits of a worker, inside a member or not.
+const (
+	DefaultConcurrency, MaxConcurrency = 2, 256
+	DefaultRunTimeout, MaxRunTimeout   = 2 * time.Hour, 7 * day
+	DefaultDrain                       = 10 * time.Second
+)
+
 // Config is everything that `serve` can be told. config/tfstate.yaml explains each setting.
 type Config struct {
 	Name          string
@@ -63,10 +70,27 @@ type Config struct {
 		Keep     int
 		Disabled bool
 	}
+	Worker struct {
+		// Enabled is "auto", "true" or "false".
+		Enabled           string
+		Pool, Dir         string
+		Concurrency       int
+		RunTimeout, Drain time.Duration
+		PassEnv           []string
+	}
+	EngineMirror, EngineMirrorKey, ProviderMirror string
+	NotifyHosts                                   []string
+
 	Log struct {
 		Level  slog.Level
 		Format string
 	}
+}
+
+// RunsWorker reports whether there is a worker inside this member. Its modules could read the key,
+// so unless it is asked for, only a lone member has one, and only if it can tell its administrators from strangers.
+func (c *Config) RunsWorker() bool {
+	return !c.OnDemand && (c.Worker.Enabled == "true" || c.Worker.Enabled == "auto" && len(c.Members) == 0 && !c.AuthDisabled)
 }
 
 // Self returns this member's entry in the list, if there is a list.

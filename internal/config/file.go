@@ -105,7 +105,7 @@ func (w walker) value(s setting, key, n *yaml.Node) error {
 	if !ok {
 		return problem.New(problem.Invalid, "%s: %s takes plain values only", w.where(key), s.key)
 	}
-	if s.shape == path && text != "" {
+	if text != "" && (s.shape == path || s.shape == pathOrURL && !strings.Contains(text, "://")) {
 		text = w.absolute(text)
 	}
 	w.values[s.key] = fileValue{text, w.where(key)}

@@ -86,7 +86,7 @@ type Misspelt struct{ Variable, Meant string }
 // errors, because container platforms set TFSTATE_* variables of their own.
 func MisspeltVariables(environ []string) []Misspelt {
 	const prefix = "TFSTATE_"
-	known := []string{"CONFIG", "SERVER", "TOKEN", "CA_FILE", "RETRY_FOR", "LOCK_TIMEOUT", "WORK_DIR", "GIT_TOKEN", "GIT_SSH_KEY", "ENGINE_MIRROR", "ENGINE_MIRROR_KEY", "PROVIDER_MIRROR"}
+	known := []string{"CONFIG", "SERVER", "TOKEN", "CA_FILE", "RETRY_FOR", "LOCK_TIMEOUT", "WORK_DIR", "GIT_TOKEN", "GIT_SSH_KEY", "POOL", "RUN_TIMEOUT", "DRAIN"}
 	for _, s := range settings(&Config{}) {
 		known = append(known, strings.TrimPrefix(s.variable(), prefix))
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"log/slog"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,10 +13,11 @@ import (
 type shape int
 
 const (
-	scalar shape = iota
-	onOff        // as a flag, takes no value
-	path         // in a file, is relative to that file
-	list         // in a file, may be a YAML list
+	scalar    shape = iota
+	onOff           // as a flag, takes no value
+	path            // in a file, is relative to that file
+	pathOrURL       // the same, unless it has a scheme
+	list            // in a file, may be a YAML list
 )
 
 type setting struct {
@@ -90,6 +92,19 @@ func settings(c *Config) []setting {
 		{key: "backup.interval", fallback: "6h", set: into(&c.Backup.Interval, duration(time.Second, 365*day))},
 		{key: "backup.keep", fallback: "28", set: into(&c.Backup.Keep, count(1, 100_000))},
 		{key: "backup.disabled", fallback: "false", shape: onOff, set: into(&c.Backup.Disabled, boolean)},
+
+		{key: "worker.enabled", fallback: "auto", shape: onOff, set: into(&c.Worker.Enabled, autoOrBoolean),
+			flag: "worker", usage: "run chains that were submitted with admin:* inside this member (default: only without --members)"},
+		{key: "worker.pool", fallback: "default", set: into(&c.Worker.Pool, parseName)},
+		{key: "worker.dir", shape: path, set: into(&c.Worker.Dir, verbatim[string])},
+		{key: "worker.concurrency", fallback: strconv.Itoa(DefaultConcurrency), set: into(&c.Worker.Concurrency, count(1, MaxConcurrency))},
+		{key: "worker.run_timeout", fallback: DefaultRunTimeout.String(), set: into(&c.Worker.RunTimeout, duration(time.Second, MaxRunTimeout))},
+		{key: "worker.drain", fallback: DefaultDrain.String(), set: into(&c.Worker.Drain, duration(0, MaxRunTimeout))},
+		{key: "worker.pass_env", shape: list, set: into(&c.Worker.PassEnv, func(text string) ([]string, error) { return splitList(text), nil })},
+		{key: "engine_mirror", set: into(&c.EngineMirror, verbatim[string])},
+		{key: "engine_mirror_key", shape: path, set: into(&c.EngineMirrorKey, verbatim[string])},
+		{key: "provider_mirror", shape: pathOrURL, set: into(&c.ProviderMirror, verbatim[string])},
+		{key: "notify.allowed_hosts", shape: list, set: into(&c.NotifyHosts, hostPatterns)},
 
 		{key: "log.level", fallback: "info", set: into(&c.Log.Level, logLevel),
 			flag: "log-level", usage: "the least `level` to log: debug, info, warn or error"},

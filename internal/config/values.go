@@ -124,3 +124,29 @@ func certificateNames(text string) ([]string, error) {
 	}
 	return names, nil
 }
+
+func autoOrBoolean(text string) (string, error) {
+	set, err := boolean(text)
+	switch {
+	case strings.EqualFold(text, "auto"):
+		return "auto", nil
+	case err != nil:
+		return "", errors.New("write auto, true or false")
+	}
+	return strconv.FormatBool(set), nil
+}
+
+func hostPatterns(text string) ([]string, error) {
+	patterns := splitList(text)
+	for _, pattern := range patterns {
+		host, port, err := net.SplitHostPort(pattern)
+		if err != nil {
+			host, port = strings.Trim(pattern, "[]"), "0"
+		}
+		_, portErr := strconv.ParseUint(port, 10, 16)
+		if _, err := parseHost(strings.TrimPrefix(host, "*.")); err != nil || portErr != nil {
+			return nil, errors.New("write HOST, HOST:PORT or *.DOMAIN, with no scheme or path")
+		}
+	}
+	return patterns, nil
+}

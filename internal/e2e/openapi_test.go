@@ -17,7 +17,8 @@ import (
 // The server's own tests check that no route and no field is left undescribed.
 func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	t.Parallel()
-	s := lone(t).admin()
+	m := lone(t, "TFSTATE_WORKER_ENABLED=false")
+	s := m.admin()
 	spec, err := openapi3.NewLoader().LoadFromData(s.want(200, "GET", "/api/v1/openapi.yaml", nil).body)
 	require.NoError(t, err)
 	require.NoError(t, spec.Validate(t.Context()))
@@ -90,6 +91,31 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	try(200, "GET", "/instance?chain=c&instance=i", nil)
 	try(404, "GET", "/instance/part?chain=c&instance=i&module=m&part=outputs", nil)
 	try(200, "DELETE", "/instance/module?chain=c&instance=i&lock=run&module=m", nil)
+	submission, err := json.Marshal(api.Submission{Text: chainOf("tofu", "name: m, path: m"), Sources: upload()})
+	require.NoError(t, err)
+	try(200, "PUT", "/chain?chain=c&instance=i", submission)
+	try(200, "POST", "/work/claim", []byte(`{"id":"1","name":"w","pool":"default","announce":true}`))
+	try(200, "GET", "/workers", nil)
+	var order api.Order
+	eventually(t, func() error {
+		order = decode[api.Order](t, s.want(200, "POST", "/api/v1/work/claim", []byte(`{"name":"w","pool":"default","free":true}`)))
+		return expect(order.Run != "", "no run is due")
+	})
+	s = m.session(order.Token)
+	try(200, "POST", "/work/heartbeat", nil)
+	try(404, "GET", "/work/part?part=plans", nil)
+	try(200, "POST", "/work/log?batch=0", []byte(`[{"type":"start","modules":["m"]},{"type":"step","module":"m","step":"plan"}]`))
+	try(200, "POST", "/work/finish", fmt.Appendf(nil, `{"result":"awaiting","plans":%q,"outputs":{"m":{"o":1}}}`, upload()))
+	s = m.admin()
+	try(200, "GET", "/chain?chain=c&instance=i", nil)
+	try(200, "GET", "/chains?prefix=c&limit=1", nil)
+	try(200, "GET", "/chain/runs?chain=c&instance=i", nil)
+	try(200, "GET", "/chain/log?chain=c&instance=i&run=1&from=0", nil)
+	try(409, "POST", "/chain/approve?chain=c&instance=i&plan=other", nil)
+	for _, verb := range []string{"reject", "pause", "retry", "cancel", "resume"} {
+		try(200, "POST", "/chain/"+verb+"?chain=c&instance=i", nil)
+	}
+	try(200, "DELETE", "/chain?chain=c&instance=i&keep_resources=true", nil)
 	try(200, "GET", "/cluster", nil)
 	try(200, "GET", "/cluster/check", nil)
 	try(409, "POST", "/cluster/init", nil)

@@ -15,6 +15,7 @@ import (
 	"tfstate/internal/auth"
 	"tfstate/internal/blob"
 	"tfstate/internal/problem"
+	"tfstate/internal/secret"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
 )
@@ -33,6 +34,14 @@ const (
 type applied struct {
 	Module api.AppliedModule   `json:"module"`
 	Blobs  map[string]blob.Ref `json:"blobs"`
+	// Vouches has, for each part, the grants by which its uploader could have had a worker run it.
+	Vouches map[string][]string `json:"vouches,omitempty"`
+}
+
+// runnableBy reports whether a worker's run may destroy the module with what is stored.
+// Otherwise write on a chain would be enough to get code run in its pool.
+func (a applied) runnableBy(caller auth.Caller) bool {
+	return caller.MayRun(a.Vouches[api.PartSource]) && caller.MayRun(a.Vouches[api.PartInputs])
 }
 
 // partRights are what reading each part takes. Inputs may hold more than the states show.
@@ -68,6 +77,9 @@ func (s *Service) Describe(ctx context.Context, caller auth.Caller, id ID) (api.
 		rec, err := store.Decode[applied](s.kv, kv)
 		if err != nil {
 			return out, err
+		}
+		if !rec.Value.runnableBy(caller) {
+			rec.Value.Module.SourceDigest, rec.Value.Module.Fingerprint = "", "" // so an apply stores its own
 		}
 		out.Modules = append(out.Modules, rec.Value.Module)
 	}
@@ -107,22 +119,25 @@ func (s *Service) Record(ctx context.Context, caller auth.Caller, id ID, lockID 
 		return api.Done{}, problem.New(problem.Invalid, "a module's progress is begun, failed or done, and its engine terraform or tofu")
 	}
 	for _, name := range m.Secrets {
-		if err := caller.Require(auth.Read, auth.SecretPrefix+name); err != nil {
+		if _, err := secret.ParseName(name); err != nil {
+			return api.Done{}, err
+		} else if err := caller.Require(auth.Read, auth.SecretPrefix+name); err != nil {
 			return api.Done{}, err
 		}
 	}
 	m.Time, m.Actor = s.now().UTC(), caller.Name
 	return s.change(ctx, caller, id, m.Name, lockID, func(c *store.Change, old store.Record[applied]) (_ bool, err error) {
-		next := applied{Module: m, Blobs: map[string]blob.Ref{}}
+		next := applied{Module: m, Blobs: map[string]blob.Ref{}, Vouches: map[string][]string{}}
 		for part, ref := range old.Value.Blobs {
 			if ref.ID == m.Parts[part] {
-				next.Blobs[part] = ref
+				next.Blobs[part], next.Vouches[part] = ref, old.Value.Vouches[part]
 			} else {
 				Drop(c, id, ref)
 			}
 		}
 		for part, upload := range m.Parts {
 			if _, kept := next.Blobs[part]; !kept {
+				next.Vouches[part] = caller.Vouches()
 				if next.Blobs[part], err = s.Claim(ctx, c, caller, id, upload); err != nil {
 					return false, err
 				}
@@ -162,9 +177,24 @@ func (s *Service) Part(ctx context.Context, caller auth.Caller, id ID, module, p
 	if err != nil {
 		return Content{}, err
 	}
+	if rec.Exists() && part == api.PartSource && !rec.Value.runnableBy(caller) {
+		return Content{}, problem.New(problem.Forbidden, "it was last applied by %s, who may not have code run on this worker", rec.Value.Module.Actor).
+			Hint("destroy it from the command line, or submit the chain again first")
+	}
 	ref, ok := rec.Value.Blobs[part]
 	if !ok {
 		return Content{}, problem.New(problem.NotFound, "nothing is stored as the %s of %s", part, id.State(module))
 	}
 	return s.Open(ctx, id, ref, rec.Rev)
+}
+
+// VouchedSecrets names the secrets that the instance's modules were applied with, by people or runs that may submit to the pool.
+func (s *Service) VouchedSecrets(ctx context.Context, id ID, pool string) (names []string, err error) {
+	err = store.Each(ctx, s.kv, store.Range{Prefix: appliedPrefix + id.Key()}, func(_ string, rec store.Record[applied]) bool {
+		if rec.Value.runnableBy(auth.Caller{Run: &auth.Run{Pool: pool}}) {
+			names = append(names, rec.Value.Module.Secrets...)
+		}
+		return true
+	})
+	return names, err
 }

@@ -34,7 +34,11 @@ func (id ID) scope() blob.Scope { return blob.ScopeOf("chain", id.Key()) }
 
 // Upload stores bytes for a record of the instance to claim.
 func (s *Service) Upload(ctx context.Context, caller auth.Caller, id ID, body io.Reader) (api.Upload, error) {
-	if err := caller.Require(auth.Write, string(id.Name())); err != nil {
+	right := auth.Write
+	if caller.Run != nil {
+		right = auth.Plan // a drift check leaves a plan
+	}
+	if err := caller.Require(right, string(id.Name())); err != nil {
 		return api.Upload{}, err
 	}
 	select {

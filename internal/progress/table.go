@@ -2,6 +2,7 @@ package progress
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -11,13 +12,10 @@ import (
 	"tfstate/internal/problem"
 )
 
-// Counts words what a plan does, or what an apply did.
-func Counts(c api.Changes) string { return fmt.Sprintf("+%d ~%d -%d", c.Add, c.Change, c.Destroy) }
-
 func outcome(r api.ModuleResult) string {
 	text := r.Status
 	if r.Changes != (api.Changes{}) {
-		text += " (" + Counts(r.Changes) + ")"
+		text += " (" + r.Counts() + ")"
 	}
 	if note := note(r); note != "" {
 		text += " " + note
@@ -52,11 +50,13 @@ func Table(results []api.ModuleResult, planOnly bool) string {
 	var total api.Changes
 	for _, r := range results {
 		counts := "-\t-\t-"
-		switch r.Status {
-		case api.ModuleWaiting, api.ModuleSkipped, api.ModuleRemoved, api.ModuleDeclined:
+		switch {
+		case slices.Contains([]string{api.ModuleWaiting, api.ModuleSkipped, api.ModuleRemoved, api.ModuleDeclined, api.ModuleQueued, api.ModuleRunning}, r.Status):
+		case !planOnly && (r.Status == api.ModuleAwaiting || r.Status == api.ModulePlanned):
+			r.Message = "the plan is " + r.Counts()
 		default:
 			counts = fmt.Sprintf("%d\t%d\t%d", r.Add, r.Change, r.Destroy)
-			total = api.Changes{Add: total.Add + r.Add, Change: total.Change + r.Change, Destroy: total.Destroy + r.Destroy}
+			total = total.Plus(r.Changes)
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%.1fs\t%s\n", problem.Printable(r.Name), r.Status, counts, r.Seconds, ansi.Truncate(problem.Printable(note(r)), 60, "…"))
 	}

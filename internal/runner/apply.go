@@ -84,11 +84,10 @@ func (j *job) apply(ctx context.Context, p *Prepared, m *chain.Module) error {
 	from, wiring := p.Sources[m.Name], p.Wiring[m.Name]
 	j.snapshot, j.config = from.Snapshot, p.Configs[m.Name]
 	j.record = api.AppliedModule{
-		Name: m.Name, Engine: p.Using, EngineVersion: p.EngineVersion, Repo: m.Repo, Commit: from.Commit,
+		Name: m.Name, Engine: p.Using, EngineVersion: p.EngineVersion, Repo: m.Repo, Commit: from.Commit, Path: p.Origin(m).Path,
 		OwnBackend: p.ownBackend(m), Needs: p.Ancestors(m), SourceDigest: from.Digest(),
 		OwnLineage: j.last.OwnLineage, Revealing: j.last.Revealing,
 	}
-	j.record.Path = origin(p.Chain, m)
 	waiting, err := j.gather(ctx, m, wiring)
 	if err != nil {
 		return err
@@ -110,7 +109,7 @@ func (j *job) apply(ctx context.Context, p *Prepared, m *chain.Module) error {
 		return j.succeed(ctx)
 	}
 
-	plan, err := j.plan(ctx)
+	plan, err := j.plan(ctx, false)
 	j.record.PinsDigest = fmt.Sprintf("%x", sha256.Sum256(j.inputs.LockFile))
 	switch {
 	case err != nil:

@@ -31,10 +31,8 @@ func (r *Runner) Destroy(ctx context.Context, c *chain.Chain, opts Options) ([]a
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range slices.Sorted(maps.Keys(r.Vars)) {
-			if len(d.order) > 0 && !slices.Contains(d.variables, name) {
-				return nil, problem.New(problem.Invalid, "--var %.80s: no module declares that variable", name).Hint("%s", chain.Suggest(name, d.variables, "they declare"))
-			}
+		if err := CheckVars(r.Vars, d.variables); err != nil && len(d.order) > 0 {
+			return nil, err
 		}
 		r.emit(api.Event{Type: api.EventStart, Modules: d.order})
 		return r.destroyAll(ctx, d), nil
@@ -174,7 +172,7 @@ func (j *job) destroy(ctx context.Context) error {
 		if !j.config.Manages && !j.last.OwnBackend {
 			flags = append(flags, "-refresh=false") // what it looked up may be gone
 		}
-		plan, err := j.plan(ctx, flags...)
+		plan, err := j.plan(ctx, true, flags...)
 		if j.result.Changes = plan.Changes; err == nil && plan.Changed && !j.PlanOnly {
 			err = j.carryOut(ctx, plan, true)
 		}

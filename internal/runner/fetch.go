@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tfstate/internal/chain"
+	"tfstate/internal/client"
 	"tfstate/internal/source"
 )
 
@@ -92,4 +93,12 @@ func (f Fetcher) Repo(ctx context.Context, m *chain.Module) (r source.Repo, err 
 		r.Credentials, err = f.Secret(ctx, m.Credentials)
 	}
 	return r, err
+}
+
+// SecretsOf is a Fetcher's Secret that asks the store.
+func SecretsOf(c *client.Client) func(context.Context, string) (string, error) {
+	return func(ctx context.Context, name string) (string, error) {
+		value, err := c.Secret(ctx, name, 0)
+		return value.Value, err
+	}
 }

@@ -42,6 +42,9 @@ type job struct {
 	// lost ends when the state's lock is lost.
 	lost context.Context
 
+	// approved is set if its plan is one that was approved before, and voided if it replaces such a one.
+	approved, voided bool
+
 	step   string
 	result api.ModuleResult
 }
@@ -74,13 +77,16 @@ func (j *job) guarded(ctx context.Context) (context.Context, func()) {
 }
 
 // plan prepares the module's folder and plans there. If the engine asks for an init that was passed over, it gets one.
-func (j *job) plan(ctx context.Context, flags ...string) (plan engine.Plan, err error) {
+func (j *job) plan(ctx context.Context, destroy bool, flags ...string) (plan engine.Plan, err error) {
 	if err := j.open(ctx); err != nil {
 		return plan, err
 	}
 	j.maskFormerValues(ctx)
 	ctx, stop := j.guarded(ctx)
 	defer stop()
+	if plan, err = j.recoverPlan(ctx, destroy); err != nil || j.approved {
+		return plan, err
+	}
 	args := slices.Concat(flags, j.lockArgs(), j.planArgs())
 	for force := j.Reinit; ; force = true {
 		ran, err := j.initialise(ctx, force)
@@ -97,12 +103,17 @@ func (j *job) plan(ctx context.Context, flags ...string) (plan engine.Plan, err 
 		if plan.Changed {
 			j.emit(api.Event{Type: api.EventPlan, Module: j.name, Step: api.StepPlan, Message: plan.Text})
 		}
+		if plan.Changed && j.PlanOnly {
+			err = j.keep(plan, destroy)
+		}
 		return plan, err
 	}
 }
 
 func (j *job) lockArgs() []string {
-	if j.LockTimeout == 0 {
+	if j.Unlocked {
+		return []string{"-lock=false"}
+	} else if j.LockTimeout == 0 {
 		return nil
 	}
 	return []string{"-lock-timeout=" + j.LockTimeout.String()}
@@ -111,11 +122,25 @@ func (j *job) lockArgs() []string {
 // errDeclined wraps the answer of an Approve.
 var errDeclined = errors.New("not approved")
 
+func (j *job) seekApproval(ctx context.Context, plan engine.Plan, destroy bool) error {
+	if j.approved {
+		return nil
+	}
+	switch err := j.Approve(ctx, Proposal{Module: j.name, Destroy: destroy, Replaces: j.voided, Changes: plan.Changes}); {
+	case errors.Is(err, ErrAwaiting):
+		j.result.Changes = plan.Changes
+		return cmp.Or(j.keep(plan, destroy), err)
+	case err != nil:
+		return problem.New(problem.Conflict, "%w", errDeclined).Hint("%s", problem.HintOf(err))
+	}
+	return nil
+}
+
 // carryOut applies the plan that was just made, once it is approved and its inputs are stored.
 func (j *job) carryOut(ctx context.Context, plan engine.Plan, destroy bool) error {
 	j.step, j.result.Changes = api.StepApprove, api.Changes{}
-	if err := j.Approve(ctx, Proposal{Module: j.name, Destroy: destroy, Changes: plan.Changes}); err != nil {
-		return problem.New(problem.Conflict, "%w", errDeclined).Hint("%s", problem.HintOf(err))
+	if err := j.seekApproval(ctx, plan, destroy); err != nil {
+		return err
 	}
 	j.begin(api.StepApply)
 	args, err := j.applyArgs()
@@ -171,6 +196,9 @@ func (j *job) conclude(ctx context.Context, err error) api.ModuleResult {
 	case unsaved:
 	case ctx.Err() != nil:
 		j.result.Status = api.ModuleInterrupted
+		return j.result
+	case errors.Is(err, ErrAwaiting):
+		j.result.Status, j.result.Step = api.ModuleAwaiting, ""
 		return j.result
 	case errors.Is(err, errDeclined):
 		j.result.Status, j.result.Step = api.ModuleDeclined, ""

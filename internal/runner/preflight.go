@@ -1,21 +1,15 @@
 package runner
 
 import (
-	"bytes"
 	"context"
-	"io"
-	"maps"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"tfstate/internal/api"
 	"tfstate/internal/chain"
 	"tfstate/internal/problem"
-	"tfstate/internal/statefile"
-	"tfstate/internal/textfile"
 )
 
 // preflight finds what would go wrong in any of the named modules, before the first is touched.
@@ -51,28 +45,12 @@ func (r *run) preflight(ctx context.Context, p *Prepared, names []string) error 
 	return report.Err()
 }
 
-// origin is the path to record. Where it has to tell two files of the same name apart, that of a local module is absolute.
-func origin(c *chain.Chain, m *chain.Module) string {
-	if m.Repo != "" || !c.Foreign || filepath.IsAbs(m.Path) {
-		return path.Clean(m.Path)
-	}
-	absolute, _ := filepath.Abs(filepath.Join(filepath.Dir(c.File), m.Path))
-	return absolute
-}
-
-// checkGuess keeps two files that happen to have the same name from sharing states. Only adding modules, or only removing some, passes.
 func (r *run) checkGuess(c *chain.Chain) error {
-	plain := func(repo string) string { return strings.TrimSuffix(strings.TrimSuffix(repo, "/"), ".git") }
-	adds := slices.ContainsFunc(c.Modules, func(m *chain.Module) bool { return r.records[m.Name].Name == "" })
-	for _, name := range slices.Sorted(maps.Keys(r.records)) {
-		stored, m := r.records[name], c.Module(name)
-		if c.Guessed && (m == nil && adds || m != nil && (plain(m.Repo) != plain(stored.Repo) || origin(c, m) != stored.Path)) {
-			return problem.New(problem.Conflict, "%s has no name, and the stored chain %q was made from other repositories: its module %s is %s",
-				c.File, c.Chain, name, strings.Trim(stored.Repo+" "+stored.Path, " .")).
-				Hint("give this one a name of its own with --name; if it is the same chain, say so with --name %s", problem.Arg(c.Chain))
-		}
+	stored := map[string]chain.Origin{}
+	for name, m := range r.records {
+		stored[name] = chain.Origin{Repo: m.Repo, Path: m.Path}
 	}
-	return nil
+	return c.CheckGuess(stored)
 }
 
 // checkLocalState refuses a module that has a terraform.tfstate until one of its instances has that state.
@@ -85,9 +63,7 @@ func (r *run) checkLocalState(ctx context.Context, p *Prepared, m *chain.Module)
 	if m.Repo == "" && !filepath.IsAbs(file) {
 		file = filepath.Join(filepath.Dir(p.File), file)
 	}
-	var scanner statefile.Scanner
-	_, _ = io.Copy(&scanner, textfile.NewReader(bytes.NewReader(content))) // Header reports the same error
-	header, err := scanner.Header()
+	header, err := headerOf(content)
 	if err != nil {
 		return problem.New(problem.Invalid, "module %s holds %s, which is %w", m.Name, file, err).Hint("mend it, or move it away")
 	}

@@ -99,6 +99,16 @@ func (p *Prepared) Variables() (names []string) {
 	return slices.Compact(names)
 }
 
+// CheckVars fails for a --var that is not among the declared variables.
+func CheckVars(vars map[string]string, declared []string) error {
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		if !slices.Contains(declared, name) {
+			return problem.New(problem.Invalid, "--var %.80s: no module declares that variable", name).Hint("%s", chain.Suggest(name, declared, "they declare"))
+		}
+	}
+	return nil
+}
+
 // ownBackend reports whether the module's state is kept somewhere else.
 func (p *Prepared) ownBackend(m *chain.Module) bool {
 	return m.Backend == chain.BackendOwn || m.Backend == "" && p.Foreign && !p.Configs[m.Name].Backend.Blank()

@@ -35,6 +35,8 @@ type Runner struct {
 	Emit func(api.Event)
 	// Approve decides on a plan that changes something. Any error declines it.
 	Approve func(context.Context, Proposal) error
+	// Keep, if set, is given each plan that is not applied because the run only plans, or because Approve said ErrAwaiting.
+	Keep func(module string, plan SavedPlan)
 }
 
 // Options are the choices of one run.
@@ -56,12 +58,20 @@ type Options struct {
 	Parallelism int
 	// LockTimeout is how long to wait for another run of the instance, and for each state's lock.
 	LockTimeout time.Duration
+	// GiveWay fails at once, with an error that is Busy, if the instance or one of its states is locked.
+	GiveWay bool
+	// Unlocked plans without the states' locks, so that it holds nobody up.
+	Unlocked bool
+	// Approved has plans to apply in place of new ones.
+	Approved map[string]SavedPlan
 }
 
 // Proposal is a plan that awaits approval.
 type Proposal struct {
 	Module  string
 	Destroy bool
+	// Replaces is set if another plan was approved, and turned out to be void.
+	Replaces bool
 	api.Changes
 }
 
@@ -104,7 +114,7 @@ func (r *Runner) locked(ctx context.Context, id instance.ID, opts Options, opera
 		return nil, err
 	}
 	defer leave()
-	if err := ru.requireResolved(ctx); err != nil {
+	if err := cmp.Or(ru.giveWay(ctx), ru.requireResolved(ctx)); err != nil {
 		return nil, err
 	}
 	results, err := work(ctx, ru)
@@ -119,7 +129,7 @@ func (r *run) acquire(ctx context.Context, operation string, lost func(error)) (
 	info := state.LockInfo{ID: r.lockID, Operation: operation, Who: Who()}
 	for deadline, told := time.Now().Add(r.LockTimeout), false; ; told = true {
 		lease, err := gateway.Acquire(ctx, r.Client, r.id.Name(), info, lost)
-		if problem.KindOf(err) != problem.Conflict || !time.Now().Before(deadline) {
+		if problem.KindOf(err) != problem.Conflict || r.GiveWay || !time.Now().Before(deadline) {
 			return lease, err
 		}
 		if !told {
@@ -131,6 +141,27 @@ func (r *run) acquire(ctx context.Context, operation string, lost func(error)) (
 		case <-time.After(250 * time.Millisecond):
 		}
 	}
+}
+
+var errBusy = errors.New("it is in use")
+
+// Busy reports whether a run did not begin because someone else is at work.
+func Busy(err error) bool {
+	_, locked := errors.AsType[*client.LockRefusal](err)
+	return locked || errors.Is(err, errBusy)
+}
+
+func (r *run) giveWay(ctx context.Context) error {
+	if !r.GiveWay {
+		return nil
+	}
+	locks, err := r.Client.Locks(ctx) // a state may be locked before it exists
+	for _, lock := range locks {
+		if strings.HasPrefix(lock.Name, string(r.id.State(""))) {
+			return problem.New(problem.Conflict, "%s is locked by %s: %w", lock.Name, cmp.Or(lock.Who, lock.Actor), errBusy)
+		}
+	}
+	return err
 }
 
 // load reads what the store knows of the instance, and returns the store's ID.
@@ -173,7 +204,7 @@ func (r *run) enter(store string) (leave func(), err error) {
 	case err != nil:
 		return nil, problem.New(problem.Invalid, "cannot use the work directory: %w", err).Hint("give --work-dir one that this user may write to")
 	case !locked:
-		return nil, problem.New(problem.Conflict, "an earlier run of %s is still stopping on this machine", r.id).Hint("wait for it to end")
+		return nil, problem.New(problem.Conflict, "an earlier run of %s is still stopping on this machine: %w", r.id, errBusy).Hint("wait for it to end")
 	}
 	remove, err := child.Scratch(filepath.Join(r.dir, "scratch"))
 	if err != nil {

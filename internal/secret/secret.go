@@ -48,14 +48,15 @@ func (v value) is(text string) bool { return subtle.ConstantTimeCompare(v.Text, 
 
 // Service is all secrets. Names have passed ParseName.
 type Service struct {
-	kv    *store.Store
-	audit *audit.Log
-	now   func() time.Time
+	kv       *store.Store
+	audit    *audit.Log
+	now      func() time.Time
+	versions *store.Mirror[versionsOnly]
 }
 
 // New returns the secrets in kv.
 func New(kv *store.Store, log *audit.Log, now func() time.Time) *Service {
-	return &Service{kv: kv, audit: log, now: now}
+	return &Service{kv: kv, audit: log, now: now, versions: store.NewMirror[versionsOnly](kv, KeyPrefix)}
 }
 
 func (s *Service) load(ctx context.Context, caller auth.Caller, right auth.Right, name string) (store.Record[record], error) {

@@ -12,15 +12,17 @@ func (s *Server) authenticate(r *request, a access) (err error) {
 	if a == public {
 		return nil
 	}
-	token, known := tokenOf(r), s.cfg.AuthDisabled
+	token, known := tokenOf(r), false
+	for i := 0; i < len(s.cfg.Local) && !known; i++ {
+		r.caller, known = s.cfg.Local[i].Authenticate(token)
+	}
 	switch {
 	case known:
-		r.caller = auth.Anonymous()
+	case s.cfg.AuthDisabled:
+		r.caller, known = auth.Anonymous(), true
 	case token == "":
 		return problem.New(problem.Unauthenticated, "no token was given").
 			Hint("Terraform takes it as TF_HTTP_PASSWORD, with any user name; tfstate takes --token or TFSTATE_TOKEN")
-	default:
-		r.caller, known = s.cfg.LocalAdmin.Authenticate(token)
 	}
 
 	switch {
@@ -33,6 +35,11 @@ func (s *Server) authenticate(r *request, a access) (err error) {
 	default:
 		if r.Services, err = s.cfg.Appliance.Services(r.Context()); err == nil && !known {
 			r.caller, err = r.Tokens.Authenticate(r.Context(), token)
+		} else if err == nil && s.cfg.AuthDisabled && token != "" {
+			// A run is known by its token, even where none is needed.
+			if run, unknown := r.Tokens.Authenticate(r.Context(), token); run.Run != nil || problem.KindOf(unknown) == problem.Unavailable {
+				r.caller, err = run, unknown
+			}
 		}
 	}
 	r.caller.Address = remoteHost(r)

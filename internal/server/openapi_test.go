@@ -42,6 +42,8 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.AuditEntry{}, api.Member{}, api.ClusterStatus{}, api.Removal{},
 		api.Keys{}, api.Damage{}, api.Inventory{}, api.MemberCheck{}, api.Check{},
 		api.Done{}, api.Secret{}, api.SecretValue{}, api.Recipe{}, api.SecretRequest{}, api.Upload{}, api.Instance{}, api.AppliedModule{},
+		api.Submission{}, api.Chain{}, api.ChainStatus{}, api.Condition{}, api.ModuleResult{}, api.Run{}, api.Event{}, api.Log{},
+		api.Worker{}, api.Offer{}, api.Order{}, api.Pulse{}, api.Conclusion{},
 	}
 	require.Len(t, schemas, len(types))
 	for _, value := range types {

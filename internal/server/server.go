@@ -16,6 +16,7 @@ import (
 	"tfstate/internal/auth"
 	"tfstate/internal/instance"
 	"tfstate/internal/problem"
+	"tfstate/internal/reconcile"
 	"tfstate/internal/secret"
 	"tfstate/internal/state"
 )
@@ -27,6 +28,7 @@ type Services struct {
 	Audit     *audit.Log
 	Secrets   *secret.Service
 	Instances *instance.Service
+	Chains    *reconcile.Service
 	// Backup writes a backup of about BackupSize bytes.
 	Backup     func(context.Context, io.Writer) error
 	BackupSize func() int64
@@ -54,9 +56,10 @@ type Cluster interface {
 
 // Config is what a Server is made of.
 type Config struct {
-	Appliance    Appliance
-	Cluster      Cluster
-	LocalAdmin   auth.LocalAdmin
+	Appliance Appliance
+	Cluster   Cluster
+	// Local are the tokens that hold on this member only.
+	Local        []auth.Local
 	AuthDisabled bool
 	// Gzip is "auto", "always" or "never".
 	Gzip       string
@@ -72,11 +75,13 @@ type Server struct {
 	origins http.CrossOriginProtection
 	// failures limits the log lines that strangers can cause.
 	failures *rate.Limiter
+	// hooks limits the webhooks that are being read.
+	hooks chan struct{}
 }
 
 // New returns the routes.
 func New(cfg Config) *Server {
-	s := &Server{cfg: cfg, failures: rate.NewLimiter(5, 100)}
+	s := &Server{cfg: cfg, failures: rate.NewLimiter(5, 100), hooks: make(chan struct{}, 4)}
 	s.routes = s.table()
 	return s
 }

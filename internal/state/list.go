@@ -178,6 +178,18 @@ func (s *Service) Totals(ctx context.Context) (Totals, error) {
 	return t, err
 }
 
+// Revisions returns, from this member's copy, the revision at which each state's current version last changed.
+func (s *Service) Revisions(ctx context.Context) (map[Name]int64, error) {
+	revisions := map[Name]int64{}
+	for kv, err := range s.kv.Scan(ctx, store.Range{Prefix: currentPrefix, KeysOnly: true, Local: true, PageSize: 10_000}) {
+		if err != nil {
+			return nil, err
+		}
+		revisions[Name(kv.Key[len(currentPrefix):])] = kv.ModRevision
+	}
+	return revisions, nil
+}
+
 // Names returns every name that has been used, without reading any record that could be damaged.
 func (s *Service) Names(ctx context.Context) (names []Name, err error) {
 	for kv, err := range s.kv.Scan(ctx, store.Range{Prefix: headPrefix, KeysOnly: true}) {

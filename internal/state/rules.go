@@ -19,11 +19,16 @@ const (
 	ForcePush
 	// Aside is a state that a run could not save in time. It is kept for a person to adopt or dismiss.
 	Aside
+	// late is a write from a run that has ended.
+	late
 )
 
 // judge returns why a write must be refused, or "" to accept it. The caller has
 // already dealt with invalid documents and with repeats of the current version.
 func judge(sn snapshot, lockID string, mode Mode, h statefile.Header) string {
+	if mode == late {
+		return "it came from a run that had ended"
+	}
 	if mode == Aside {
 		return "its run could not save it, and left it as errored.tfstate"
 	}

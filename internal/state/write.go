@@ -30,8 +30,10 @@ type Upload struct {
 // Write stores an upload. One that the rules refuse is kept as a refused
 // version, and Write returns both that version and a Conflict.
 func (s *Service) Write(ctx context.Context, caller auth.Caller, up Upload) (out api.Outcome, err error) {
-	if err := caller.Require(auth.Write, string(up.Name)); err != nil {
+	if err := caller.Require(auth.Write, string(up.Name)); err != nil && !caller.CouldWrite(string(up.Name)) {
 		return out, err
+	} else if err != nil && up.Mode != Aside {
+		up.Mode, up.LockID = late, ""
 	}
 	if up.Size > s.limits.Size {
 		return out, s.tooLarge()

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -59,6 +60,11 @@ func (c *Change) Delete(key string, opts ...clientv3.OpOption) {
 func (c *Change) DeleteIfUnchanged(key string, rev int64) {
 	unchanged := clientv3.Compare(clientv3.ModRevision(key), "=", rev)
 	c.ops = append(c.ops, clientv3.OpTxn([]clientv3.Cmp{unchanged}, []clientv3.Op{clientv3.OpDelete(key)}, nil))
+}
+
+// Join adds the conditions and the operations of other.
+func (c *Change) Join(other *Change) {
+	c.conditions, c.ops, c.err = append(c.conditions, other.conditions...), append(c.ops, other.ops...), cmp.Or(c.err, other.err)
 }
 
 // WithReceipt returns a copy of c that also stores record under key, which no

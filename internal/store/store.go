@@ -64,10 +64,9 @@ func (s *Store) Pin(ctx context.Context) (rev int64, release func(), err error) 
 	if s.backend.Pin != nil {
 		release = s.backend.Pin()
 	}
-	got, err := s.Read(ctx, clientv3.OpGet(IdentityKey, clientv3.WithCountOnly()))
-	if err != nil {
+	if rev, err = s.Revision(ctx); err != nil {
 		release()
 		return 0, nil, err
 	}
-	return got.Revision(), release, nil
+	return rev, release, nil
 }

@@ -17,6 +17,7 @@ import (
 	"tfstate/internal/instance"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
+	"tfstate/internal/reconcile"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
 )
@@ -39,6 +40,7 @@ type Config struct {
 	Blobs        *blob.Store
 	States       *state.Service
 	Instances    *instance.Service
+	Chains       *reconcile.Service
 	Audit        *audit.Log
 	Ring         func() *keyring.Ring
 	Retention    state.Retention
@@ -124,7 +126,7 @@ func (k *keeper) expire(ctx context.Context, sweep bool) error {
 	err := errors.Join(pruneErr, collectErr, k.Audit.Prune(ctx, k.AuditKeepFor), k.Instances.DropUnclaimed(ctx))
 	if sweep {
 		more, sweepErr := k.Blobs.CollectAll(ctx)
-		chunks, err = chunks+more, errors.Join(err, sweepErr, k.States.ForgetLocks(ctx))
+		chunks, err = chunks+more, errors.Join(err, sweepErr, k.States.ForgetLocks(ctx), k.Chains.Expire(ctx, k.Retention.DeletedFor))
 	}
 	if versions+chunks > 0 {
 		k.Log.Info("upkeep", "expired_versions", versions, "leftover_chunks", chunks)

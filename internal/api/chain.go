@@ -1,0 +1,148 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// The documents of submitted chains spell their fields as a Kubernetes status does.
+
+// Submission is a chain that the cluster is to keep applied.
+type Submission struct {
+	// File names Text in messages.
+	File string `json:"file"`
+	Text string `json:"text"`
+	// Guessed is set if the chain's name comes from that of the file, and not from its text or the user.
+	Guessed bool              `json:"guessed,omitempty"`
+	Vars    map[string]string `json:"vars,omitempty"`
+	// Sources is the upload of the modules that have no repo, if there are any.
+	Sources  string `json:"sources,omitempty"`
+	PlanOnly bool   `json:"planOnly,omitempty"`
+	Prune    bool   `json:"prune,omitempty"`
+}
+
+// The values of Chain.Phase.
+const (
+	PhasePending          = "Pending"
+	PhaseRunning          = "Running"
+	PhaseAwaitingApproval = "AwaitingApproval"
+	PhaseSucceeded        = "Succeeded"
+	PhaseFailed           = "Failed"
+)
+
+// Chain sums up one submitted instance.
+type Chain struct {
+	Name     string `json:"name"`
+	Instance string `json:"instance"`
+	Phase    string `json:"phase"`
+	Message  string `json:"message"`
+	// Generation counts the changes of the spec, and ObservedGeneration is the last that the controller has looked at.
+	Generation         uint64 `json:"generation"`
+	ObservedGeneration uint64 `json:"observedGeneration"`
+	// Checking is set from a submit, retry or resume until the controller has asked the repositories afresh.
+	Checking  bool   `json:"checking"`
+	ActiveRun string `json:"activeRun"`
+	// LastRun is the newest run that was not a drift check, and LastSpecHash what that was for.
+	LastRun      string `json:"lastRun"`
+	LastSpecHash string `json:"lastSpecHash"`
+	// LastRunTime is when the last successful apply ended.
+	LastRunTime time.Time `json:"lastRunTime,omitzero"`
+	// PendingPlan is the digest to approve, and PlanRun the run whose log shows those plans.
+	PendingPlan string            `json:"pendingPlan"`
+	PlanRun     string            `json:"planRun,omitempty"`
+	Commits     map[string]string `json:"commits,omitempty"`
+	Pool        string            `json:"pool"`
+	Paused      bool              `json:"paused"`
+	Deleting    bool              `json:"deleting"`
+	PlanOnly    bool              `json:"planOnly"`
+	Submitted   time.Time         `json:"submitted"`
+	SubmittedBy string            `json:"submittedBy"`
+	Conditions  []Condition       `json:"conditions"`
+}
+
+// ChainStatus is all that is known of one submitted instance.
+type ChainStatus struct {
+	Chain
+	// Modules are as the active run has them, or else the last.
+	Modules []ModuleResult `json:"modules"`
+	Outputs Outputs        `json:"outputs"`
+}
+
+// Outputs are values by module and name. A sensitive one is the string "(sensitive)".
+type Outputs map[string]map[string]json.RawMessage
+
+// The values of Condition.Type.
+const (
+	Ready     = "Ready"
+	Applied   = "Applied"
+	Destroyed = "Destroyed"
+	Drifted   = "Drifted"
+)
+
+// Condition is one fact about a chain.
+type Condition struct {
+	Type string `json:"type"`
+	// Status is "True" or "False".
+	Status             string    `json:"status"`
+	Reason             string    `json:"reason"`
+	Message            string    `json:"message"`
+	LastTransitionTime time.Time `json:"lastTransitionTime"`
+}
+
+// Condition returns the one of this type.
+func (c Chain) Condition(kind string) (found Condition) {
+	for _, condition := range c.Conditions {
+		if condition.Type == kind {
+			found = condition
+		}
+	}
+	return found
+}
+
+// The values of Run.Kind.
+const (
+	RunApply   = "apply"
+	RunPlan    = "plan"
+	RunDrift   = "drift"
+	RunDestroy = "destroy"
+)
+
+// The values of Run.Result.
+const (
+	RunRunning   = "running"
+	RunSucceeded = "succeeded"
+	RunFailed    = "failed"
+	// RunAwaiting has left plans to approve.
+	RunAwaiting  = "awaiting"
+	RunCancelled = "cancelled"
+	// RunDeferred changed nothing, because something was locked or out of reach, and is tried again.
+	RunDeferred = "deferred"
+)
+
+// Run is one run of a submitted instance.
+type Run struct {
+	// Name is its Number and a random ending, so it is never used again.
+	Name   string `json:"name"`
+	Number uint64 `json:"number"`
+	Kind   string `json:"kind"`
+	// Reason says why it was started.
+	Reason     string            `json:"reason"`
+	Result     string            `json:"result"`
+	Message    string            `json:"message,omitempty"`
+	Generation uint64            `json:"generation"`
+	SpecHash   string            `json:"specHash"`
+	Commits    map[string]string `json:"commits,omitempty"`
+	Worker     string            `json:"worker"`
+	Started    time.Time         `json:"started"`
+	Finished   time.Time         `json:"finished,omitzero"`
+	Modules    []ModuleResult    `json:"modules"`
+}
+
+// Log is a stretch of a run's log.
+type Log struct {
+	Run    Run     `json:"run"`
+	Events []Event `json:"events"`
+	// Next is the "from" parameter that asks for what follows, and More is set if there already is some.
+	Next uint64 `json:"next"`
+	More bool   `json:"more"`
+}

@@ -1,0 +1,85 @@
+package api
+
+import "time"
+
+// Offer is what a worker says each time that it asks for a run.
+type Offer struct {
+	// ID is the same for as long as the worker's process lives.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	Pool string `json:"pool"`
+	// AdminOnly is set by a worker whose modules could read the cluster key.
+	AdminOnly bool `json:"adminOnly,omitempty"`
+	// Free is set if it can take a run now.
+	Free bool `json:"free,omitempty"`
+	// Announce keeps the worker listed for a while, and Leave ends that.
+	Announce bool `json:"announce,omitempty"`
+	Leave    bool `json:"leave,omitempty"`
+}
+
+// Worker is one that has announced itself lately.
+type Worker struct {
+	Name  string    `json:"name"`
+	Pool  string    `json:"pool"`
+	Actor string    `json:"actor"`
+	Since time.Time `json:"since"`
+	// AdminOnly marks the worker inside a member, which takes only chains that were submitted with admin:*.
+	AdminOnly bool `json:"adminOnly"`
+}
+
+// Order is a run that a worker has claimed. It is empty if there was none.
+type Order struct {
+	Run      string `json:"run,omitempty"`
+	Chain    string `json:"chain,omitempty"`
+	Instance string `json:"instance,omitempty"`
+	Kind     string `json:"kind,omitempty"`
+	// Token opens what this run needs, and nothing else.
+	Token   string            `json:"token,omitempty"`
+	Commits map[string]string `json:"commits,omitempty"`
+	// Approved is set if there are stored plans to apply.
+	Approved bool `json:"approved,omitempty"`
+}
+
+// What a run downloads, besides PartSource.
+const (
+	PartSpec  = "spec"
+	PartPlans = "plans"
+)
+
+// Pulse answers a run's heartbeat.
+type Pulse struct {
+	Cancel bool `json:"cancel"`
+}
+
+// Conclusion is how a run ended.
+type Conclusion struct {
+	Result  string         `json:"result"`
+	Message string         `json:"message,omitempty"`
+	Modules []ModuleResult `json:"modules,omitempty"`
+	Outputs Outputs        `json:"outputs,omitzero"`
+	// Plans is the upload of the plans that await approval. PlansSummary is equal for plans that read the same.
+	Plans        string `json:"plans,omitempty"`
+	PlansSummary string `json:"plansSummary,omitempty"`
+}
+
+// Notice is the body of a notification. It holds no value, and no text that a module has printed.
+type Notice struct {
+	// Text is what a Slack-compatible receiver shows.
+	Text string `json:"text"`
+	// ID is the same when a delivery is repeated.
+	ID       string    `json:"id"`
+	Event    string    `json:"event"`
+	Chain    string    `json:"chain"`
+	Instance string    `json:"instance"`
+	Run      string    `json:"run,omitempty"`
+	Plan     string    `json:"plan,omitempty"`
+	Time     time.Time `json:"time"`
+}
+
+// The values of Notice.Event.
+const (
+	NoticeSucceeded = "succeeded"
+	NoticeFailed    = "failed"
+	NoticeDrift     = "drift"
+	NoticeApproval  = "approval"
+)

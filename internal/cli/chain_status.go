@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/spf13/cobra"
+
+	"tfstate/internal/api"
+	"tfstate/internal/client"
+	"tfstate/internal/instance"
+	"tfstate/internal/problem"
+	"tfstate/internal/progress"
+)
+
+// withSubmitted completes a command whose argument is a submitted chain: NAME, or NAME/INSTANCE.
+func withSubmitted(cmd *cobra.Command, run func(c *client.Client, id instance.ID) error) *cobra.Command {
+	cmd.Args = argsAsInUse
+	given := cmd.Flags().String("instance", "", "the instance's `name`, which may also follow NAME and a slash (default \"default\")")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name, named, slash := strings.Cut(args[0], "/")
+		if slash && *given != "" && named != *given {
+			return usageError(cmd, "the instance is given twice")
+		}
+		id := instance.ID{Chain: name, Instance: cmp.Or(named, *given, instance.Default)}
+		if err := cmp.Or(requireFilled(cmd, "instance"), id.Check()); err != nil {
+			return err
+		}
+		if slash && named == "" {
+			return usageError(cmd, "the instance after the slash is empty")
+		}
+		return withClient(func(_ *cobra.Command, c *client.Client, _ []string) error { return run(c, id) })(cmd, args)
+	}
+	return addJSONFlag(cmd)
+}
+
+func newChainList() *cobra.Command {
+	return addJSONFlag(&cobra.Command{
+		Use:     "list [PREFIX]",
+		Aliases: []string{"ls"},
+		Short:   "List the submitted chains",
+		Args:    argsAsInUse,
+		RunE: withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			chains, err := c.Chains(cmd.Context(), strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			const none = "No submitted chains. `tfstate chain submit FILE` adds one; those applied from the command line are in `tfstate state list chains/`."
+			return printList(cmd, chains, none, "NAME INSTANCE PHASE GENERATION APPLIED MESSAGE", func(c api.Chain) []string {
+				return []string{c.Name, c.Instance, phaseOf(c), decimal(c.Generation), when(c.LastRunTime), ansi.Truncate(c.Message, 100, "…")}
+			})
+		}),
+	})
+}
+
+func phaseOf(c api.Chain) string {
+	if c.Paused {
+		return c.Phase + " (paused)"
+	}
+	return c.Phase
+}
+
+func newChainStatus() *cobra.Command {
+	cmd := &cobra.Command{Use: "status NAME", Short: "Show how a submitted chain stands"}
+	return withSubmitted(cmd, func(c *client.Client, id instance.ID) error {
+		s, err := c.Chain(cmd.Context(), id)
+		if err != nil {
+			return err
+		} else if wantsJSON(cmd) {
+			return printJSON(cmd, s)
+		}
+		var text strings.Builder
+		line := func(label, format string, args ...any) {
+			if value := fmt.Sprintf(format, args...); value != "" {
+				fmt.Fprintf(&text, "%-13s%s\n", label+":", problem.Printable(value))
+			}
+		}
+		line("Chain", "%s, instance %s, in pool %s", s.Name, s.Instance, s.Pool)
+		line("Phase", "%s", phaseOf(s.Chain))
+		line("Message", "%s", s.Message)
+		line("Generation", "%d, submitted by %s at %s", s.Generation, s.SubmittedBy, when(s.Submitted))
+		line("Active run", "%s", s.ActiveRun)
+		line("Applied", "%s", when(s.LastRunTime))
+		for _, module := range slices.Sorted(maps.Keys(s.Commits)) {
+			line("Commit", "%.12s for %s", s.Commits[module], module)
+		}
+		var conditions []string
+		for _, c := range s.Conditions {
+			conditions = append(conditions, fmt.Sprintf("%s=%s (%s)", c.Type, c.Status, c.Reason))
+		}
+		line("Conditions", "%s", strings.Join(conditions, ", "))
+		for _, module := range slices.Sorted(maps.Keys(s.Outputs)) {
+			for _, name := range slices.Sorted(maps.Keys(s.Outputs[module])) {
+				line("Output", "%s.%s = %s", module, name, ansi.Truncate(compact(s.Outputs[module][name]), 200, "…"))
+			}
+		}
+		text.WriteString(progress.Table(s.Modules, s.PlanOnly))
+		if name := problem.Arg(id.String()); s.PendingPlan != "" {
+			text.WriteString("\n")
+			line("To read it", "tfstate chain logs %s --run %s --step plan", name, s.PlanRun)
+			line("To apply it", "tfstate chain approve %s --plan %s", name, s.PendingPlan)
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), text.String())
+		return err
+	})
+}
+
+func newChainRuns() *cobra.Command {
+	cmd := &cobra.Command{Use: "runs NAME", Short: "List a submitted chain's runs, newest first"}
+	return withSubmitted(cmd, func(c *client.Client, id instance.ID) error {
+		runs, err := c.Runs(cmd.Context(), id)
+		if err != nil {
+			return err
+		}
+		return printList(cmd, runs, "No runs yet.", "RUN KIND RESULT STARTED TOOK WORKER REASON MESSAGE", func(r api.Run) []string {
+			took := ""
+			if !r.Finished.IsZero() {
+				took = r.Finished.Sub(r.Started).Round(time.Second).String()
+			}
+			return []string{r.Name, r.Kind, r.Result, when(r.Started), took, r.Worker, r.Reason, ansi.Truncate(r.Message, 80, "…")}
+		})
+	})
+}
+
+func newChainLogs() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "logs NAME",
+		Short: "Print the log of a submitted chain's run",
+		Long: `Print the log of a run: by default the active one, the one whose plan awaits approval, or the last
+that was not a drift check. The logs of a deleted chain are kept for as long as deleted states are.`,
+	}
+	var view logView
+	cmd.Flags().BoolVarP(&view.follow, "follow", "f", false, "go on until the run has ended; if one is due, wait for that")
+	cmd.Flags().StringVar(&view.run, "run", "", "the run's `name` or number")
+	cmd.Flags().StringVar(&view.module, "module", "", "show only this `module`")
+	cmd.Flags().StringVar(&view.step, "step", "", "show only this `step`: fetch, init, plan or apply")
+	return withSubmitted(cmd, func(c *client.Client, id instance.ID) error {
+		if !slices.Contains([]string{"", api.StepFetch, api.StepInit, api.StepPlan, api.StepApply}, view.step) {
+			return usageError(cmd, "--step cannot be %.40q: write fetch, init, plan or apply", view.step)
+		}
+		for said := ""; view.follow && view.run == "" && cmd.Context().Err() == nil; time.Sleep(followEvery) {
+			status, err := c.Chain(cmd.Context(), id)
+			if err != nil || status.Phase != api.PhasePending || status.Paused {
+				break
+			}
+			if status.Message != said && !status.Checking {
+				said = status.Message
+				say(cmd, "%s: %s", status.Phase, said)
+			}
+		}
+		if view.follow {
+			c = c.WithPatience(time.Minute)
+		}
+		run, err := showLog(cmd.Context(), c, id, view, progress.Options{Stdout: cmd.OutOrStdout(), Stderr: cmd.OutOrStdout(), JSON: wantsJSON(cmd)})
+		if err == nil {
+			say(cmd, "Run %s: %s", run.Name, strings.TrimSuffix(run.Result+": "+run.Message, ": "))
+		}
+		return err
+	})
+}

@@ -1,0 +1,81 @@
+package runner
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"tfstate/internal/problem"
+	"tfstate/internal/source"
+	"tfstate/internal/statefile"
+	"tfstate/internal/textfile"
+)
+
+const bundleFormat = 1
+
+// bundle is the stored form of what belongs to several modules: the local sources of a submitted chain, or the plans of a run.
+type bundle[T any] struct {
+	Format  int          `json:"format"`
+	Modules map[string]T `json:"modules"`
+}
+
+func unbundle[T any](text []byte) (map[string]T, error) {
+	var b bundle[T]
+	if json.Unmarshal(text, &b) != nil || b.Format != bundleFormat {
+		return nil, problem.New(problem.Invalid, "the stored bundle has format %d, and this tfstate reads %d", b.Format, bundleFormat).Hint("upgrade this worker")
+	}
+	return b.Modules, nil
+}
+
+// PackPlans returns the stored form of a run's plans.
+func PackPlans(plans map[string]SavedPlan) ([]byte, error) {
+	return json.Marshal(bundle[SavedPlan]{bundleFormat, plans})
+}
+
+// UnpackPlans undoes PackPlans.
+func UnpackPlans(text []byte) (map[string]SavedPlan, error) { return unbundle[SavedPlan](text) }
+
+type packedSource struct {
+	Packed []byte `json:"packed"`
+	// LocalState has no more of a terraform.tfstate than tells whether it has been pushed.
+	LocalState  []byte   `json:"local_state,omitempty"`
+	StrayStates []string `json:"stray_states,omitempty"`
+}
+
+// PackSources returns the stored form of local modules. Equal modules give equal bytes.
+func PackSources(snapshots map[string]*source.Snapshot) ([]byte, error) {
+	b := bundle[packedSource]{bundleFormat, map[string]packedSource{}}
+	for name, s := range snapshots {
+		packed := packedSource{Packed: s.Pack(), StrayStates: s.StrayStates}
+		if len(s.LocalState) > 0 {
+			header, err := headerOf(s.LocalState)
+			if err != nil {
+				return nil, problem.New(problem.Invalid, "module %s holds a terraform.tfstate, which is %w", name, err).Hint("mend it, or move it away")
+			}
+			lineage, _ := json.Marshal(header.Lineage) // a string cannot fail
+			packed.LocalState = fmt.Appendf(nil, `{"version":4,"serial":%d,"lineage":%s}`, header.Serial, lineage)
+		}
+		b.Modules[name] = packed
+	}
+	return json.Marshal(b)
+}
+
+// UnpackSources undoes PackSources.
+func UnpackSources(text []byte) (map[string]*source.Snapshot, error) {
+	modules, err := unbundle[packedSource](text)
+	snapshots := map[string]*source.Snapshot{}
+	for name, m := range modules {
+		if snapshots[name], err = source.Unpack(m.Packed); err != nil {
+			return nil, err
+		}
+		snapshots[name].LocalState, snapshots[name].StrayStates = m.LocalState, m.StrayStates
+	}
+	return snapshots, err
+}
+
+func headerOf(content []byte) (statefile.Header, error) {
+	var scanner statefile.Scanner
+	_, _ = io.Copy(&scanner, textfile.NewReader(bytes.NewReader(content))) // Header reports the same error
+	return scanner.Header()
+}
