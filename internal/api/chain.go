@@ -79,6 +79,12 @@ const (
 	Drifted   = "Drifted"
 )
 
+// The reasons of a Ready that is false because a repository does not answer, or does not have what the chain names.
+const (
+	SourceUnreachable = "SourceUnreachable"
+	SourceFailed      = "SourceFailed"
+)
+
 // Condition is one fact about a chain.
 type Condition struct {
 	Type string `json:"type"`
@@ -126,7 +132,9 @@ type Run struct {
 	Number uint64 `json:"number"`
 	Kind   string `json:"kind"`
 	// Reason says why it was started.
-	Reason     string            `json:"reason"`
+	Reason string `json:"reason"`
+	// Approved is set if that was an approval.
+	Approved   bool              `json:"approved,omitempty"`
 	Result     string            `json:"result"`
 	Message    string            `json:"message,omitempty"`
 	Generation uint64            `json:"generation"`

@@ -946,6 +946,7 @@ components:
         number: {type: integer}
         kind: {type: string, enum: [apply, plan, drift, destroy]}
         reason: {type: string, description: "Why it was started"}
+        approved: {type: boolean, description: Whether that was an approval}
         result: {type: string, enum: [running, succeeded, failed, awaiting, cancelled, deferred]}
         message: {type: string}
         generation: {type: integer}

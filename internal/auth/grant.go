@@ -138,6 +138,15 @@ func (c Caller) Require(right Right, name string) error {
 	return c.lacks(Grant{right, name})
 }
 
+// RequireAll fails unless one grant gives the right over all that a pattern matches.
+func (c Caller) RequireAll(right Right, pattern string) error {
+	// Only a * of the grant can match a * of the pattern.
+	if slices.ContainsFunc(c.Grants, func(g Grant) bool { return g.allows(right, pattern) && matches(g.Pattern, pattern) }) {
+		return nil
+	}
+	return c.lacks(Grant{right, pattern})
+}
+
 // RequireAdmin fails unless the caller has admin:*.
 func (c Caller) RequireAdmin() error {
 	if slices.Contains(c.Grants, Everything) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -27,10 +28,13 @@ type Run struct {
 	InMember bool `json:"in_member,omitempty"`
 }
 
+// RunNames begins the name of every token of an instance's runs, and that of no other.
+func RunNames(chain, instance string) string { return "run:" + chain + "/" + instance + "/" }
+
 // IssueForRun adds a run's token to c. It returns the token, and the hash by which RevokeForRun knows it.
 func IssueForRun(c *store.Change, run Run, grants []Grant, now time.Time) (value, hash string) {
 	value = newValue()
-	t := token{Name: fmt.Sprintf("run:%s/%s#%d", run.Chain, run.Instance, run.Number), Hash: hashOf(value), Created: now, Expires: now.Add(runTokenLife), Run: &run}
+	t := token{Name: fmt.Sprint(RunNames(run.Chain, run.Instance), run.Number), Hash: hashOf(value), Created: now, Expires: now.Add(runTokenLife), Run: &run}
 	for _, g := range grants {
 		t.Grants = append(t.Grants, g.String())
 	}
@@ -55,6 +59,11 @@ func (t *Tokens) asRun(ctx context.Context, caller Caller, run *Run, opts ...cli
 
 // CouldWrite reports whether the caller is a run that has ended, and that had the write right.
 func (c Caller) CouldWrite(name string) bool { return Caller{Grants: c.former}.Can(Write, name) }
+
+// Generates reports whether the caller is a run, and the secret is one of those that its instance generates.
+func (c Caller) Generates(secret string) bool {
+	return c.Run != nil && strings.HasPrefix(secret, "chains/"+c.Run.Chain+"/"+c.Run.Instance+"/")
+}
 
 // Vouches lists the grants by which the caller could have a worker run code of theirs.
 func (c Caller) Vouches() (grants []string) {

@@ -16,11 +16,15 @@ func managing(cmd *cobra.Command, did, already string, change func(*client.Clien
 		if err != nil {
 			return err
 		}
+		w := newWaiter(cmd, c, id)
 		done, err := change(c, id)
 		if err != nil {
 			return err
 		}
-		tellResult(cmd, map[bool]string{true: did, false: already}[done.Changed], id)
+		if !done.Changed {
+			did, w.approved = already, true
+		}
+		tellResult(cmd, did, id)
 		status, err := c.Chain(cmd.Context(), id)
 		if problem.KindOf(err) == problem.NotFound {
 			status, err = before, nil
@@ -29,7 +33,7 @@ func managing(cmd *cobra.Command, did, already string, change func(*client.Clien
 		if err != nil {
 			return err
 		}
-		return afterChange(cmd, c, status, before.LastRun)
+		return w.finish(status)
 	})
 }
 

@@ -206,7 +206,7 @@ func approver(cmd *cobra.Command, console *progress.Console) func(context.Contex
 			return nil
 		}
 		question := "Apply this plan to module %s (%s)?"
-		if p.Destroy {
+		if p.Destroys {
 			question = "Destroy module %s (%s)?"
 		}
 		return console.Ask(p.Module, func() error {

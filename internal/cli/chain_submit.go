@@ -47,22 +47,23 @@ Local modules are uploaded as they are now.`,
 		if err != nil {
 			return err
 		}
-		var statuses []api.ChainStatus
+		var waits []func() error
 		for i, c := range file.chains {
 			sub := template
 			sub.File, sub.Text, sub.Guessed, sub.Vars = file.Path, string(file.Only(c, file.naming)), c.Guessed, file.given.Vars
 			if c.Foreign {
 				sub.File, _ = filepath.Abs(file.Path) // its local modules are known by where they lie
 			}
+			w := newWaiter(cmd, s.client, c.ID)
 			status, err := submit(cmd, s, c, sub, sources[i])
 			if err != nil {
 				return err
 			}
-			statuses = append(statuses, status)
+			waits = append(waits, func() error { return w.finish(status) })
 		}
 		var errs chain.Mistakes
-		for _, status := range statuses {
-			errs = append(errs, mistakesIn(afterChange(cmd, s.client, status, status.LastRun))...)
+		for _, wait := range waits {
+			errs = append(errs, mistakesIn(wait())...)
 		}
 		if errs != nil {
 			return errs
@@ -139,7 +140,7 @@ func submit(cmd *cobra.Command, s session, c *chain.Chain, sub api.Submission, s
 		tellResult(cmd, "Submitted %s, as generation %d.", c.ID, status.Generation)
 	}
 	if status.Paused {
-		say(cmd, "It is paused, so nothing runs until `tfstate chain resume %s`.", problem.Arg(c.ID.String()))
+		say(cmd, "It is paused, so nothing runs until `tfstate chain resume %s`.", problem.Arg(c.String()))
 	}
 	return status, nil
 }

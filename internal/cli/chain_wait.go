@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,140 +21,132 @@ const followEvery = 250 * time.Millisecond
 func addWaitFlags(cmd *cobra.Command) {
 	cmd.Flags().Bool("wait", false, "follow the run, until the chain has succeeded, has failed or awaits approval")
 	cmd.Flags().String("timeout", "", "with --wait, fail after this `duration`; the run goes on")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		_, err := durationSetting(cmd, "timeout", 0)
+		return err
+	}
 }
 
-// afterChange waits if that was asked for, and prints the status under --json. SeenRun is the last from before the change.
-func afterChange(cmd *cobra.Command, c *client.Client, status api.ChainStatus, seenRun string) (err error) {
-	if wait, _ := cmd.Flags().GetBool("wait"); wait {
-		ctx := cmd.Context()
-		if cmd.Flags().Changed("timeout") {
-			limit, err := durationSetting(cmd, "timeout", 0)
-			if err != nil {
-				return err
-			}
+// waiter follows a submitted chain after a change to it.
+type waiter struct {
+	cmd    *cobra.Command
+	client *client.Client
+	id     instance.ID
+	// seen is the number of the last run that had ended before the change, or has been shown.
+	seen uint64
+	// last is the newest run that has been shown, and approved is set if any was one that an approval started.
+	last     api.Run
+	approved bool
+}
+
+// newWaiter must be called before the change.
+func newWaiter(cmd *cobra.Command, c *client.Client, id instance.ID) *waiter {
+	w := &waiter{cmd: cmd, client: c, id: id}
+	runs, _ := c.Runs(cmd.Context(), id) // the change itself reports what is wrong
+	if i := slices.IndexFunc(runs, func(r api.Run) bool { return r.Result != api.RunRunning }); i >= 0 {
+		w.seen = runs[i].Number
+	}
+	return w
+}
+
+// finish waits if that was asked for, and prints the status under --json.
+func (w *waiter) finish(status api.ChainStatus) (err error) {
+	if wait, _ := w.cmd.Flags().GetBool("wait"); wait {
+		ctx := w.cmd.Context()
+		if limit, _ := durationSetting(w.cmd, "timeout", 0); limit > 0 {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeoutCause(ctx, limit, problem.New(problem.Unavailable, "it has not ended within %s", limit).Hint("the cluster goes on with it"))
 			defer cancel()
 		}
-		status, err = await(ctx, cmd, c.WithPatience(time.Minute), status, seenRun)
+		w.client = w.client.WithPatience(time.Minute)
+		if status, err = w.await(ctx, status); err != nil && ctx.Err() != nil {
+			err = fmt.Errorf("stopped waiting for %s: %w", w.id, context.Cause(ctx))
+		}
 	}
-	if wantsJSON(cmd) {
-		return cmp.Or(printJSON(cmd, status), err)
+	if wantsJSON(w.cmd) {
+		return cmp.Or(printJSON(w.cmd, status), err)
 	}
 	return err
 }
 
-// await shows each run of a chain as it happens, until no more is due.
-func await(ctx context.Context, cmd *cobra.Command, c *client.Client, status api.ChainStatus, shown string) (api.ChainStatus, error) {
-	id := instance.ID{Chain: status.Name, Instance: status.Instance}
-	opts := progress.Options{Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr()}
-	if wantsJSON(cmd) {
-		opts.Stdout = opts.Stderr
-	}
-	said := ""
-	if status.Phase == api.PhaseRunning {
-		shown = ""
-	}
-	for {
-		next, err := c.Chain(ctx, id)
-		if problem.KindOf(err) == problem.NotFound && status.Deleting {
-			return status, awaitedDeletion(ctx, cmd, c, id, shown, opts)
-		} else if err != nil {
+// await shows each run as it happens, until no more is due.
+func (w *waiter) await(ctx context.Context, status api.ChainStatus) (api.ChainStatus, error) {
+	for said, deleting := "", status.Deleting; ctx.Err() == nil; time.Sleep(followEvery) {
+		next, err := w.client.Chain(ctx, w.id)
+		gone := problem.KindOf(err) == problem.NotFound
+		if err != nil && !gone {
 			return status, err
 		}
-		if status = next; status.LastRun != shown {
-			shown = status.LastRun
-			if _, err := showLog(ctx, c, id, logView{run: shown, follow: true}, opts); err != nil {
-				return status, err
-			}
+		// A status that was read before a run ended says nothing about that run.
+		if shown, err := w.showRuns(ctx); err != nil {
+			return status, err
+		} else if shown && !gone {
 			continue
 		}
-		if done, err := settled(cmd, id, status.Chain); done {
+		if gone {
+			return status, w.gone(deleting)
+		}
+		status = next
+		if done, err := w.settled(status.Chain); done {
 			return status, err
 		}
-		if status.Message != said && !status.Checking {
+		if status.Message != said && !status.Checking && status.Phase == api.PhasePending {
 			said = status.Message
-			say(cmd, "%s: %s", status.Phase, said)
-		}
-		select {
-		case <-ctx.Done():
-			return status, fmt.Errorf("stopped waiting for %s: %w", id, context.Cause(ctx))
-		case <-time.After(followEvery):
+			say(w.cmd, "%s: %s", status.Phase, said)
 		}
 	}
+	return status, context.Cause(ctx)
+}
+
+func (w *waiter) showRuns(ctx context.Context) (shown bool, err error) {
+	runs, err := w.client.Runs(ctx, w.id)
+	if problem.KindOf(err) == problem.NotFound {
+		return false, nil
+	}
+	opts := progress.Options{Stdout: w.cmd.OutOrStdout(), Stderr: w.cmd.ErrOrStderr()}
+	if wantsJSON(w.cmd) {
+		opts.Stdout = opts.Stderr
+	}
+	for _, r := range slices.Backward(runs) {
+		if r.Number > w.seen && r.Kind != api.RunDrift && r.Result != api.RunDeferred && err == nil {
+			w.last, err = showLog(ctx, w.client, w.id, logView{run: r.Name, follow: true}, opts)
+			w.seen, w.approved, shown = r.Number, w.approved || r.Approved, true
+		}
+	}
+	return shown, err
 }
 
 // settled reports whether nothing more will happen without someone's doing.
-func settled(cmd *cobra.Command, id instance.ID, c api.Chain) (bool, error) {
-	name := problem.Arg(id.String())
+func (w *waiter) settled(c api.Chain) (bool, error) {
+	id, name := w.id, problem.Arg(w.id.String())
 	switch ready := c.Condition(api.Ready); {
-	case c.Paused && c.Phase != api.PhaseRunning && !c.Deleting && (c.Checking || c.Phase == api.PhasePending):
+	case c.Paused && c.Phase != api.PhaseRunning && (c.Checking || c.Phase == api.PhasePending):
 		return true, problem.New(problem.Conflict, "%s is paused", id).Hint("run `tfstate chain resume %s`", name)
 	case c.Checking && !c.Deleting, c.Phase == api.PhaseRunning:
 		return false, nil
-	case strings.HasPrefix(ready.Reason, "Source"):
+	case ready.Reason == api.SourceUnreachable || ready.Reason == api.SourceFailed:
 		return true, problem.New(problem.Conflict, "%s: %s", id, ready.Message).Hint("the cluster keeps trying; `tfstate chain status %s` shows how it goes", name)
 	case c.Phase == api.PhaseFailed:
 		return true, problem.New(problem.Conflict, "%s has failed: %s", id, c.Message).Hint("once the cause is gone, submit a change or run `tfstate chain retry %s`", name)
+	case c.Phase != api.PhasePending && w.cmd.Name() == "approve" && !w.approved:
+		return true, problem.New(problem.Conflict, "the plan became void before it was applied").Hint("`tfstate chain status %s` shows what has taken its place", name)
 	case c.Phase == api.PhaseAwaitingApproval:
-		tellResult(cmd, "%s: %s. To apply it: tfstate chain approve %s --plan %s", id, c.Message, name, c.PendingPlan)
+		tellResult(w.cmd, "%s: %s. To apply it: tfstate chain approve %s --plan %s", id, c.Message, name, c.PendingPlan)
 	case c.Phase == api.PhaseSucceeded:
-		tellResult(cmd, "%s has succeeded: %s.", id, c.Message)
+		tellResult(w.cmd, "%s has succeeded: %s.", id, c.Message)
 	}
 	return c.Phase != api.PhasePending, nil
 }
 
-// awaitedDeletion is for a chain that has gone, which it also does after a destroy that failed under `release`.
-func awaitedDeletion(ctx context.Context, cmd *cobra.Command, c *client.Client, id instance.ID, shown string, opts progress.Options) error {
-	runs, err := c.Runs(ctx, id)
-	if keep, _ := cmd.Flags().GetBool("keep-resources"); !keep && len(runs) > 0 && runs[0].Kind == api.RunDestroy {
-		if runs[0].Name != shown {
-			_, err = showLog(ctx, c, id, logView{run: runs[0].Name}, opts)
-		}
-		if runs[0].Result != api.RunSucceeded {
-			return problem.New(problem.Conflict, "%s is gone, but its destroy failed: %s", id, runs[0].Message).
-				Hint("its states are kept; `tfstate chain destroy %s --instance %s` tries again from here", problem.Arg(id.Chain), problem.Arg(id.Instance))
-		}
+// gone is for a chain that has been dropped, which also happens after a destroy that failed under `release`.
+func (w *waiter) gone(expected bool) error {
+	switch {
+	case !expected:
+		return problem.New(problem.Conflict, "%s has been deleted meanwhile", w.id)
+	case w.last.Kind == api.RunDestroy && w.last.Result != api.RunSucceeded:
+		return problem.New(problem.Conflict, "%s is gone, but its destroy failed: %s", w.id, w.last.Message).
+			Hint("its states are kept; `tfstate chain destroy %s --instance %s` tries again from here", problem.Arg(w.id.Chain), problem.Arg(w.id.Instance))
 	}
-	if tellResult(cmd, "%s is gone.", id); problem.KindOf(err) == problem.NotFound {
-		return nil
-	}
-	return err
-}
-
-// logView chooses what to show of a log.
-type logView struct {
-	run, module, step string
-	follow            bool
-}
-
-func showLog(ctx context.Context, c *client.Client, id instance.ID, view logView, opts progress.Options) (api.Run, error) {
-	console := progress.New(opts)
-	defer console.Close()
-	for from := uint64(0); ; {
-		log, err := c.Log(ctx, id, view.run, from)
-		if err != nil {
-			return log.Run, err
-		}
-		view.run, from, console.PlanOnly = log.Run.Name, log.Next, log.Run.Kind == api.RunPlan || log.Run.Kind == api.RunDrift
-		for _, e := range log.Events {
-			if e.Type == api.EventStart || e.Type != api.EventSummary && (view.module == "" || e.Module == view.module) && (view.step == "" || e.Step == view.step) {
-				console.Show(e)
-			}
-		}
-		switch running := log.Run.Result == api.RunRunning; {
-		case log.More:
-			continue
-		case !running && len(log.Run.Modules) > 0 && view.module+view.step == "":
-			console.Show(api.Event{Time: log.Run.Finished, Type: api.EventSummary, Chain: id.Chain, Instance: id.Instance, Results: log.Run.Modules})
-			return log.Run, nil
-		case !running || !view.follow:
-			return log.Run, nil
-		}
-		select {
-		case <-ctx.Done():
-			return log.Run, context.Cause(ctx)
-		case <-time.After(followEvery):
-		}
-	}
+	tellResult(w.cmd, "%s is gone.", w.id)
+	return nil
 }

@@ -22,9 +22,11 @@ const MaxQuota = 64 << 30
 
 // The defaults and limits of a worker, inside a member or not.
 const (
-	DefaultConcurrency, MaxConcurrency = 2, 256
-	DefaultRunTimeout, MaxRunTimeout   = 2 * time.Hour, 7 * day
-	DefaultDrain                       = 10 * time.Second
+	DefaultConcurrency = 2
+	MaxConcurrency     = 256
+	DefaultRunTimeout  = 2 * time.Hour
+	MaxRunTimeout      = 7 * day
+	DefaultDrain       = 10 * time.Second
 )
 
 // Config is everything that `serve` can be told. config/tfstate.yaml explains each setting.

@@ -72,12 +72,12 @@ func settings(c *Config) []setting {
 			flag: "no-auth", usage: "ask for no token; whoever can connect may do anything"},
 
 		{key: "history.keep_for", fallback: "90d", set: into(&c.History.KeepFor, ParseDuration)},
-		{key: "history.keep_versions", fallback: "100", set: into(&c.History.KeepVersions, count(1, 1_000_000))},
+		{key: "history.keep_versions", fallback: "100", set: into(&c.History.KeepVersions, count(1_000_000))},
 		{key: "history.keep_deleted_for", fallback: "30d", set: into(&c.History.KeepDeletedFor, duration(time.Second, century))},
 		{key: "audit.keep_for", fallback: "365d", set: into(&c.AuditKeepFor, duration(time.Hour, century))},
 
 		{key: "limits.state_size", fallback: "256MiB", set: into(&c.Limits.StateSize, size(1024, 1024*mib))},
-		{key: "limits.uploads", fallback: "64", set: into(&c.Limits.Uploads, count(1, 4096))},
+		{key: "limits.uploads", fallback: "64", set: into(&c.Limits.Uploads, count(4096))},
 		{key: "limits.upload_time", fallback: "15m", set: into(&c.Limits.UploadTime, duration(time.Second, day))},
 
 		{key: "cluster.peer_listen", set: into(&c.Cluster.PeerListen, listenAddress)},
@@ -90,15 +90,15 @@ func settings(c *Config) []setting {
 		{key: "backup.dir", shape: path, set: into(&c.Backup.Dir, verbatim[string]),
 			flag: "backup-dir", usage: "`directory` for scheduled backups (default: backups in the data directory)"},
 		{key: "backup.interval", fallback: "6h", set: into(&c.Backup.Interval, duration(time.Second, 365*day))},
-		{key: "backup.keep", fallback: "28", set: into(&c.Backup.Keep, count(1, 100_000))},
+		{key: "backup.keep", fallback: "28", set: into(&c.Backup.Keep, count(100_000))},
 		{key: "backup.disabled", fallback: "false", shape: onOff, set: into(&c.Backup.Disabled, boolean)},
 
 		{key: "worker.enabled", fallback: "auto", shape: onOff, set: into(&c.Worker.Enabled, autoOrBoolean),
 			flag: "worker", usage: "run chains that were submitted with admin:* inside this member (default: only without --members)"},
 		{key: "worker.pool", fallback: "default", set: into(&c.Worker.Pool, parseName)},
 		{key: "worker.dir", shape: path, set: into(&c.Worker.Dir, verbatim[string])},
-		{key: "worker.concurrency", fallback: strconv.Itoa(DefaultConcurrency), set: into(&c.Worker.Concurrency, count(1, MaxConcurrency))},
-		{key: "worker.run_timeout", fallback: DefaultRunTimeout.String(), set: into(&c.Worker.RunTimeout, duration(time.Second, MaxRunTimeout))},
+		{key: "worker.concurrency", fallback: strconv.Itoa(DefaultConcurrency), set: into(&c.Worker.Concurrency, count(MaxConcurrency))},
+		{key: "worker.run_timeout", fallback: FormatDuration(DefaultRunTimeout), set: into(&c.Worker.RunTimeout, duration(time.Second, MaxRunTimeout))},
 		{key: "worker.drain", fallback: DefaultDrain.String(), set: into(&c.Worker.Drain, duration(0, MaxRunTimeout))},
 		{key: "worker.pass_env", shape: list, set: into(&c.Worker.PassEnv, func(text string) ([]string, error) { return splitList(text), nil })},
 		{key: "engine_mirror", set: into(&c.EngineMirror, verbatim[string])},

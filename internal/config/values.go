@@ -44,6 +44,9 @@ func FormatDuration(d time.Duration) string {
 	if d >= day && d%day == 0 {
 		return fmt.Sprintf("%dd", d/day)
 	}
+	if d >= time.Hour && d%time.Hour == 0 {
+		return fmt.Sprintf("%dh", d/time.Hour)
+	}
 	return d.String()
 }
 
@@ -67,11 +70,11 @@ func size(least, most uint64) func(string) (int64, error) {
 	}
 }
 
-func count(least, most int) func(string) (int, error) {
+func count(most int) func(string) (int, error) {
 	return func(text string) (int, error) {
 		n, err := strconv.Atoi(text)
-		if err != nil || n < least || n > most {
-			return 0, fmt.Errorf("write a whole number from %d to %d", least, most)
+		if err != nil || n < 1 || n > most {
+			return 0, fmt.Errorf("write a whole number from 1 to %d", most)
 		}
 		return n, nil
 	}

@@ -187,14 +187,3 @@ func (s *Service) Part(ctx context.Context, caller auth.Caller, id ID, module, p
 	}
 	return s.Open(ctx, id, ref, rec.Rev)
 }
-
-// VouchedSecrets names the secrets that the instance's modules were applied with, by people or runs that may submit to the pool.
-func (s *Service) VouchedSecrets(ctx context.Context, id ID, pool string) (names []string, err error) {
-	err = store.Each(ctx, s.kv, store.Range{Prefix: appliedPrefix + id.Key()}, func(_ string, rec store.Record[applied]) bool {
-		if rec.Value.runnableBy(auth.Caller{Run: &auth.Run{Pool: pool}}) {
-			names = append(names, rec.Value.Module.Secrets...)
-		}
-		return true
-	})
-	return names, err
-}

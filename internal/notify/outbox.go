@@ -95,14 +95,15 @@ func (c *Courier) Round(ctx context.Context) error {
 	seen := map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(letters)) {
 		l := letters[key].Value
-		if c.routes[l.URL] == nil {
-			c.routes[l.URL] = &route{}
+		address := l.URL + " " + l.Secret // a key that is gone holds up only those who sign with it
+		if c.routes[address] == nil {
+			c.routes[address] = &route{}
 		}
-		if r := c.routes[l.URL]; !seen[l.URL] && !r.busy && r.done != key && !time.Now().Before(r.next) {
+		if r := c.routes[address]; !seen[address] && !r.busy && r.done != key && !time.Now().Before(r.next) {
 			r.busy = true
 			c.sending.Go(func() { c.try(ctx, key, l, r) })
 		}
-		seen[l.URL] = true
+		seen[address] = true
 	}
 	maps.DeleteFunc(c.routes, func(address string, r *route) bool { return !seen[address] && !r.busy })
 	return err

@@ -47,8 +47,7 @@ func (s *Service) Claim(ctx context.Context, caller auth.Caller, offer api.Offer
 		}
 	}
 	slices.SortFunc(queue, func(a, b store.Record[record]) int {
-		late := func(o *order) int { return map[string]int{api.RunDrift: 1}[o.Kind] }
-		return cmp.Or(late(a.Value.Queued)-late(b.Value.Queued), a.Value.Queued.Since.Compare(b.Value.Queued.Since), cmp.Compare(a.Rev, b.Rev))
+		return cmp.Or(a.Value.Queued.rank()-b.Value.Queued.rank(), a.Value.Queued.Since.Compare(b.Value.Queued.Since), cmp.Compare(a.Rev, b.Rev))
 	})
 	for _, old := range queue[:min(len(queue), claimTries)] {
 		if order, err := s.begin(ctx, caller, w, old); err != nil || order.Run != "" {
@@ -56,6 +55,13 @@ func (s *Service) Claim(ctx context.Context, caller auth.Caller, offer api.Offer
 		}
 	}
 	return api.Order{}, err
+}
+
+func (o order) rank() int {
+	if o.Kind == api.RunDrift {
+		return 1
+	}
+	return 0
 }
 
 // announce writes only when a worker comes or goes. In between it renews a lease, which raft does not see.
@@ -86,10 +92,7 @@ func (s *Service) announce(ctx context.Context, w api.Worker, offer api.Offer) e
 // begin turns a queued order into the instance's one active run, unless something else has happened to the record.
 func (s *Service) begin(ctx context.Context, caller auth.Caller, w api.Worker, old store.Record[record]) (api.Order, error) {
 	r, now := old.Value, s.Now().UTC()
-	grants, err := s.grantsFor(ctx, r)
-	if err != nil {
-		return api.Order{}, err
-	}
+	grants := r.runGrants()
 	rev, err := s.Store.LocalRevision(ctx)
 	if err != nil {
 		return api.Order{}, err
@@ -98,18 +101,14 @@ func (s *Service) begin(ctx context.Context, caller auth.Caller, w api.Worker, o
 	if err != nil {
 		return api.Order{}, err
 	}
-	r.Runs++
-	a := &active{
-		order: *r.Queued, Number: r.Runs, Name: fmt.Sprintf("%d-%s", r.Runs, strings.ToLower(rand.Text()[:6])), Worker: w.Name,
-		Generation: r.Spec.Generation, Digest: r.Spec.Digest, Commits: r.Commits, Lease: lease, Rev: rev,
-	}
-	r.Active, r.Queued, r.Retry = a, nil, false
+	r = r.claimed(w.Name, lease, rev)
+	a := r.Active
 	c := s.replace(old, r)
 	c.Put(r.liveKey(), a.Name, clientv3.WithLease(lease))
 	scope := auth.Run{Chain: r.ID.Chain, Instance: r.ID.Instance, Number: a.Number, LiveKey: r.liveKey(), Pool: w.Pool, ByAdmin: r.Spec.ByAdmin, InMember: w.AdminOnly}
 	token, hash := auth.IssueForRun(c, scope, grants, now)
 	c.Put(runKey(r.ID, a.Number), run{ID: r.ID, TokenHash: hash, Run: api.Run{
-		Name: a.Name, Number: a.Number, Kind: a.Kind, Reason: a.Reason, Result: api.RunRunning, Generation: a.Generation,
+		Name: a.Name, Number: a.Number, Kind: a.Kind, Reason: a.Reason, Approved: a.Approved, Result: api.RunRunning, Generation: a.Generation,
 		SpecHash: a.Hash, Commits: a.Commits, Worker: w.Name, Started: now, Modules: []api.ModuleResult{},
 	}})
 	event := audit.Event{Action: "chain.run", Target: string(r.ID.Name()), Version: a.Generation, Detail: fmt.Sprintf("%s %s on %s", a.Kind, a.Name, w.Name)}
@@ -119,22 +118,29 @@ func (s *Service) begin(ctx context.Context, caller auth.Caller, w api.Worker, o
 	return api.Order{Run: a.Name, Chain: r.ID.Chain, Instance: r.ID.Instance, Kind: a.Kind, Token: token, Commits: a.Commits, Approved: a.Approved}, nil
 }
 
-// grantsFor lists what the queued run needs. No name in them can hold a *, so only the reads are patterns, and the submitter had those.
-func (s *Service) grantsFor(ctx context.Context, r record) ([]auth.Grant, error) {
-	right := auth.Plan
-	if r.Queued.Kind == api.RunApply || r.Queued.Kind == api.RunDestroy {
+// claimed returns the record with its queued order as the active run.
+func (r record) claimed(worker string, lease store.Lease, rev int64) record {
+	r.Runs++
+	r.Active = &active{
+		order: *r.Queued, Number: r.Runs, Name: fmt.Sprintf("%d-%s", r.Runs, strings.ToLower(rand.Text()[:6])), Worker: worker,
+		Generation: r.Spec.Generation, Digest: r.Spec.Digest, Commits: r.Commits, Lease: lease, Rev: rev, Retried: r.Retry,
+	}
+	r.Queued, r.Retry = nil, false
+	return r
+}
+
+// runGrants lists what the queued run needs. No name in them can hold a *, so only the reads are patterns, and the submitter had those.
+func (r record) runGrants() []auth.Grant {
+	right, secrets := auth.Plan, slices.Concat(r.Spec.Readable, r.Spec.Generated)
+	switch r.Queued.Kind {
+	case api.RunApply:
 		right = auth.Write
+	case api.RunDestroy:
+		right, secrets = auth.Write, r.Deleting.Readable
 	}
 	grants := append(r.readGrants(), auth.Grant{Right: right, Pattern: string(r.ID.State("*"))})
-	for _, name := range r.Spec.Generated {
-		grants = append(grants, auth.Grant{Right: auth.Write, Pattern: auth.SecretPrefix + name})
-	}
-	// A module is destroyed with the secrets of its last apply, which the file may no longer name.
-	former, err := s.Instances.VouchedSecrets(ctx, r.ID, r.Spec.Policy.Pool)
-	names := slices.Concat(r.Spec.Secrets, former)
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range secrets {
 		grants = append(grants, auth.Grant{Right: auth.Read, Pattern: auth.SecretPrefix + name})
 	}
-	return grants, err
+	return grants
 }

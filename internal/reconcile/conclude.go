@@ -36,7 +36,7 @@ func conclude(r record, e ending) concluded {
 	ran := r.Active
 	r.Active = nil
 	if e.result == api.RunDeferred {
-		r.Retry = r.Retry || ran.Kind != api.RunDrift && !ran.Approved
+		r.Retry = r.Retry || ran.Retried
 		r.Deferred = deferral{Count: r.Deferred.Count + 1, Until: e.now.Add(backoff(r.Deferred.Count)), Message: e.message}
 		return concluded{record: r}
 	}
@@ -61,7 +61,8 @@ func concludeDestroy(r record, ran *active, e ending) concluded {
 	if e.result == api.RunSucceeded {
 		return concluded{record: r, gone: true, notice: api.NoticeSucceeded}
 	}
-	r.Deleting = &deletion{KeepResources: r.Deleting.KeepResources, Failure: cmp.Or(e.message, e.result), Run: ran.Number}
+	r.Deleting = r.Deleting.failed(cmp.Or(e.message, e.result))
+	r.Deleting.Run, r.Deleting.Name = ran.Number, ran.Name
 	if e.result == api.RunCancelled {
 		return concluded{record: r}
 	}

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -32,6 +33,9 @@ type controller struct {
 	courier *notify.Courier
 	// asked has, for each request for a fresh look, when this controller first saw it.
 	asked map[string]request
+	// survey holds for as long as the store stays at the revision surveyed.
+	survey   survey
+	surveyed int64
 }
 
 type request struct {
@@ -95,12 +99,15 @@ func (c *controller) takeOver(ctx context.Context) error {
 	if c.term != 0 {
 		return nil
 	}
-	put := c.Store.Change()
-	put.Put(controllerKey, c.Now())
+	put, me := c.Store.Change(), rand.Text()
+	put.Put(controllerKey, me)
 	if _, err := put.Commit(ctx); err != nil {
 		return err
 	}
-	rec, err := store.Get[time.Time](ctx, c.Store, controllerKey)
+	rec, err := store.Get[string](ctx, c.Store, controllerKey)
+	if err == nil && rec.Value != me {
+		return errReplaced
+	}
 	c.term = rec.Rev
 	return err
 }
@@ -128,10 +135,16 @@ func (c *controller) pass(ctx context.Context) error {
 		live[string(kv.Key)] = true
 	}
 	err = c.takePushes(ctx, got.All(1))
-	sv := c.newSurvey(ctx)
+	if c.surveyed != got.Revision() {
+		c.survey, c.surveyed = c.newSurvey(ctx), got.Revision()
+	}
+	c.survey.now = c.Now().UTC()
 	for key, old := range records {
-		stepErr := c.step(ctx, key, old, sv, live)
-		if err = cmp.Or(err, stepErr); store.Interrupted(stepErr) {
+		stepErr := c.step(ctx, key, old, c.survey, live)
+		if stepErr != nil {
+			err, c.surveyed = cmp.Or(err, stepErr), 0
+		}
+		if store.Interrupted(stepErr) {
 			return err
 		}
 	}
@@ -145,7 +158,7 @@ func (c *controller) step(ctx context.Context, key string, old store.Record[reco
 	if r.Active != nil && !live[r.liveKey()] {
 		return c.lose(ctx, old)
 	}
-	if r.Active == nil && r.Deleting != nil && r.Deleting.KeepResources {
+	if r.Active == nil && r.Deleting != nil && r.Deleting.OnlyDrop {
 		return c.commit(ctx, c.drop(old))
 	}
 	f, err := sv.facts(r)
@@ -199,7 +212,7 @@ func (c *controller) lookAtSources(ctx context.Context, key string, r record, sv
 			f.answered = false
 		case err != nil && f.problem == nil:
 			message := fmt.Sprintf("module %s: %s (path %s)", m.Name, err, m.Path)
-			f.problem = &sourceProblem{Message: clip(message), Unreachable: problem.KindOf(err) == problem.Unavailable}
+			f.problem = &sourceProblem{Module: m.Name, Message: clip(message), Unreachable: problem.KindOf(err) == problem.Unavailable}
 		case f.commits == nil:
 			f.commits = map[string]string{m.Name: commit}
 		default:

@@ -55,7 +55,7 @@ func observe(r record, f facts) record {
 		switch {
 		case f.problem == nil:
 			known, r.Commits, r.Source = true, f.commits, nil
-		case r.Source == nil || r.Source.Unreachable != f.problem.Unreachable:
+		case r.Source == nil || r.Source.Module != f.problem.Module || r.Source.Unreachable != f.problem.Unreachable:
 			r.Source = f.problem // not at every try, whose wording may differ
 		}
 	}
@@ -89,7 +89,7 @@ func void(r record, f facts) bool {
 // due returns the run that an idle instance needs, or nil.
 func due(r record, now time.Time) *order {
 	if d := r.Deleting; d != nil {
-		if d.KeepResources || d.Failure != "" {
+		if d.OnlyDrop || d.Failure != "" || r.Paused {
 			return nil
 		}
 		return &order{Kind: api.RunDestroy, Reason: "deleted"}

@@ -116,7 +116,7 @@ func (s *Service) Runs(ctx context.Context, caller auth.Caller, id instance.ID) 
 func (s *Service) ReadLog(ctx context.Context, caller auth.Caller, id instance.ID, name string, from uint64) (api.Log, error) {
 	out := api.Log{Events: []api.Event{}, Next: from}
 	// A log shows much of every state.
-	if err := caller.Require(auth.Read, string(id.State("*"))); err != nil {
+	if err := caller.RequireAll(auth.Read, string(id.State("*"))); err != nil {
 		return out, err
 	}
 	found, err := s.findRun(ctx, caller, id, name)
@@ -192,17 +192,26 @@ func (s *Service) removeRun(ctx context.Context, r run) error {
 	return err
 }
 
-// Expire removes the runs of deleted chains once they are older than keepFor.
+// Expire removes the runs of the chains that were dropped longer ago than keepFor.
 func (s *Service) Expire(ctx context.Context, keepFor time.Duration) error {
-	records, err := s.records.Current(ctx)
-	if err != nil {
-		return err
-	}
 	var removeErr error
-	err = store.Each(ctx, s.Store, store.Range{Prefix: runPrefix, PageSize: 100}, func(_ string, rec store.Record[run]) bool {
-		if r := rec.Value; !records[r.ID.Key()].Exists() && s.Now().Sub(r.Started) > keepFor {
-			removeErr = s.removeRun(ctx, r)
+	err := store.Each(ctx, s.Store, store.Range{Prefix: droppedPrefix}, func(key string, rec store.Record[dropped]) bool {
+		if s.Now().Sub(rec.Value.Time) <= keepFor {
+			return true
 		}
+		var runs []run
+		if runs, removeErr = s.runsOf(ctx, rec.Value.ID); removeErr != nil {
+			return false
+		}
+		c := s.Store.Change()
+		c.IfUnchanged(key, rec.Rev) // it has not been submitted again
+		c.Delete(key)
+		for _, r := range runs[:min(len(runs), store.MaxOps/2)] {
+			auth.RevokeForRun(c, r.TokenHash)
+		}
+		c.Delete(runPrefix+rec.Value.ID.Key(), clientv3.WithPrefix())
+		c.Delete(logPrefix+rec.Value.ID.Key(), clientv3.WithPrefix())
+		_, removeErr = c.Commit(ctx)
 		return removeErr == nil
 	})
 	return cmp.Or(err, removeErr)

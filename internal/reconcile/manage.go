@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"tfstate/internal/auth"
 	"tfstate/internal/instance"
 	"tfstate/internal/problem"
+	"tfstate/internal/state"
 )
 
 // errAlready tells manage that things are as asked.
@@ -33,7 +35,7 @@ func (s *Service) manage(ctx context.Context, caller auth.Caller, id instance.ID
 			return api.Done{}, err
 		}
 		c := s.replace(old, r)
-		if r.Deleting != nil && r.Deleting.KeepResources && r.Active == nil {
+		if r.Deleting != nil && r.Deleting.OnlyDrop && r.Active == nil {
 			c = s.drop(old)
 		}
 		event := audit.Event{Action: "chain." + verb, Target: string(id.Name()), Version: r.Spec.Generation, Detail: detail}
@@ -71,7 +73,8 @@ func (s *Service) Approve(ctx context.Context, caller auth.Caller, id instance.I
 		}
 		approved := *r.Plan
 		approved.ApprovedBy = caller.Name
-		r.Plan, r.Queued, r.Deferred = &approved, nil, deferral{}
+		// A commit that has been pushed and not yet polled makes it void too.
+		r.Plan, r.Queued, r.Deferred, r.Asked = &approved, nil, deferral{}, r.Asked+1
 		return "plan " + approved.Digest, nil
 	})
 }
@@ -112,7 +115,9 @@ func (s *Service) Cancel(ctx context.Context, caller auth.Caller, id instance.ID
 			cancelled.CancelledBy, r.Active = caller.Name, &cancelled
 			return "run " + cancelled.Name, nil
 		case r.Deleting != nil && r.Deleting.Failure == "":
-			r.Deleting, r.Queued, r.Deferred = nil, nil, deferral{}
+			if r.Deleting, r.Queued, r.Deferred = r.Deleting.failed(message), nil, (deferral{}); r.Deleting.Run == 0 {
+				r.Deleting = nil // nothing has been destroyed
+			}
 			return "the deletion", nil
 		case r.Deleting == nil && (r.Observed != r.Spec.Generation || r.Hash == ""):
 			return "", problem.New(problem.Conflict, "no run of %s is due yet, since its sources are not known", id).Hint("`tfstate chain pause` keeps one from starting")
@@ -131,7 +136,7 @@ func (s *Service) Retry(ctx context.Context, caller auth.Caller, id instance.ID)
 			return "", problem.New(problem.Conflict, "run %s of %s has not ended", r.Active.Name, id).Hint("wait for it, or cancel it")
 		}
 		if r.Queued, r.Deferred = nil, (deferral{}); r.Deleting != nil {
-			r.Deleting = &deletion{KeepResources: r.Deleting.KeepResources}
+			r.Deleting = r.Deleting.failed("")
 			return "the destroy", nil
 		}
 		r.Retry, r.Plan, r.Asked = true, nil, r.Asked+1
@@ -141,7 +146,11 @@ func (s *Service) Retry(ctx context.Context, caller auth.Caller, id instance.ID)
 
 // Pause keeps runs from starting, or lets them again. One that is active goes on.
 func (s *Service) Pause(ctx context.Context, caller auth.Caller, id instance.ID, paused bool) (api.Done, error) {
-	return s.manage(ctx, caller, id, map[bool]string{true: "pause", false: "resume"}[paused], func(r *record) (string, error) {
+	verb := "resume"
+	if paused {
+		verb = "pause"
+	}
+	return s.manage(ctx, caller, id, verb, func(r *record) (string, error) {
 		if r.Paused == paused {
 			return "", errAlready
 		}
@@ -155,17 +164,24 @@ func (s *Service) Pause(ctx context.Context, caller auth.Caller, id instance.ID,
 // Delete destroys a chain's resources, unless they are to be kept, and then drops it. An active run ends first.
 func (s *Service) Delete(ctx context.Context, caller auth.Caller, id instance.ID, keepResources bool) (api.Done, error) {
 	return s.manage(ctx, caller, id, "delete", func(r *record) (string, error) {
-		r.Queued, r.Deferred = nil, deferral{}
-		if keepResources {
-			r.Deleting = &deletion{KeepResources: true}
+		var next deletion
+		if r.Deleting != nil {
+			next = *r.Deleting.failed("")
+		}
+		r.Deleting, r.Queued, r.Deferred, r.Paused = &next, nil, deferral{}, false
+		if next.OnlyDrop = keepResources; keepResources {
 			return "keeping its resources", nil
 		}
 		if err := caller.Require(auth.Submit, r.Spec.Policy.Pool); err != nil {
 			return "", err
 		}
-		// With nothing applied, it need not wait for a worker.
-		stored, err := s.Instances.Describe(ctx, caller, id)
-		r.Deleting = &deletion{KeepResources: len(stored.Modules) == 0 && r.Active == nil}
-		return "", err
+		applied, secrets, err := s.applied(ctx, caller, *r)
+		if err != nil {
+			return "", err
+		}
+		states, err := s.States.List(ctx, caller, state.ListQuery{Prefix: string(id.State("")), Limit: 1})
+		// With nothing to destroy, it need not wait for a worker.
+		next.OnlyDrop, next.Readable = !applied && len(states.Items) == 0 && r.Active == nil, secrets
+		return "", cmp.Or(err, s.requireReadable(ctx, caller, id, secrets))
 	})
 }

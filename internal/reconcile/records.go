@@ -23,6 +23,7 @@ import (
 //	chain-outputs/<id>                 api.Outputs
 //	run/<id><number>                   run, newest first; these and their logs outlive a deleted chain
 //	run-log/<id><number>/<batch>       events as JSON, compressed
+//	dropped/<id>                       when the chain was dropped, from which time those expire
 //	running/<id><name>                 there while the run's worker sends heartbeats
 //	worker/<hash>                      worker, for as long as it announces itself
 //	push/<repository>                  a push that the controller has not seen yet
@@ -32,6 +33,7 @@ const (
 	outputsPrefix   = "chain-outputs/"
 	runPrefix       = "run/"
 	logPrefix       = "run-log/"
+	droppedPrefix   = "dropped/"
 	runningPrefix   = "running/"
 	workerPrefix    = "worker/"
 	pushPrefix      = "push/"
@@ -91,9 +93,11 @@ type spec struct {
 	PlanOnly bool         `json:"plan_only,omitempty"`
 	Policy   chain.Policy `json:"policy"`
 	Modules  []module     `json:"modules"`
-	// Secrets are those that it names, and Generated those that it makes.
-	Secrets   []string  `json:"secrets,omitempty"`
+	// Inputs are the stored secrets that its modules get, and Generated those that it makes.
+	// Readable are all that its runs may read: also those of repositories, and of earlier applies.
+	Inputs    []string  `json:"inputs,omitempty"`
 	Generated []string  `json:"generated,omitempty"`
+	Readable  []string  `json:"readable,omitempty"`
 	ByAdmin   bool      `json:"by_admin,omitempty"`
 	By        string    `json:"by"`
 	Time      time.Time `json:"time"`
@@ -108,13 +112,24 @@ type module struct {
 }
 
 type deletion struct {
-	KeepResources bool `json:"keep_resources,omitempty"`
-	// Failure says why the destroy failed, if it has.
+	// OnlyDrop is set if nothing is to be destroyed.
+	OnlyDrop bool `json:"only_drop,omitempty"`
+	// Readable are the secrets that the destroy may read.
+	Readable []string `json:"readable,omitempty"`
+	// Failure says why the last destroy failed, unless it is to be tried again. Run is its number, and Name its name.
 	Failure string `json:"failure,omitempty"`
 	Run     uint64 `json:"run,omitempty"`
+	Name    string `json:"name,omitempty"`
+}
+
+// failed returns the deletion with this failure, or with none.
+func (d deletion) failed(why string) *deletion {
+	d.Failure = why
+	return &d
 }
 
 type sourceProblem struct {
+	Module  string `json:"module"`
 	Message string `json:"message"`
 	// Unreachable is set if the repository did not answer. Otherwise it lacks what the chain names, or refused.
 	Unreachable bool `json:"unreachable,omitempty"`
@@ -138,6 +153,8 @@ type active struct {
 	Digest     string            `json:"digest"`
 	Commits    map[string]string `json:"commits,omitempty"`
 	Lease      store.Lease       `json:"lease"`
+	// Retried is set if it has used up a request to retry.
+	Retried bool `json:"retried,omitempty"`
 	// Rev is the store's revision when it was claimed.
 	Rev int64 `json:"rev"`
 	// CancelledBy is set once someone has asked it to stop.
@@ -220,4 +237,9 @@ type run struct {
 type worker struct {
 	api.Worker
 	Lease store.Lease `json:"lease"`
+}
+
+type dropped struct {
+	ID   instance.ID `json:"id"`
+	Time time.Time   `json:"time"`
 }

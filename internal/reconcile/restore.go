@@ -27,7 +27,7 @@ func PauseAll(ctx context.Context, kv *store.Store, now time.Time) (chains int, 
 			r = conclude(r, e).record
 		}
 		if r.Paused, r.Queued, r.Plan = true, nil, nil; r.Deleting != nil {
-			r.Deleting = &deletion{Failure: why}
+			r.Deleting = r.Deleting.failed(why)
 		}
 		c := s.replace(old, r)
 		c.Join(extra)

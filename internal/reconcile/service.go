@@ -90,6 +90,7 @@ func (s *Service) drop(old store.Record[record]) *store.Change {
 	c := s.release(old, old.Value.ID, nil)
 	c.Delete(submittedPrefix + old.Value.ID.Key())
 	c.Delete(outputsPrefix + old.Value.ID.Key())
+	c.Put(droppedPrefix+old.Value.ID.Key(), dropped{old.Value.ID, s.Now()})
 	return c
 }
 

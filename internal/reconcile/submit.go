@@ -16,19 +16,15 @@ import (
 	"tfstate/internal/chain"
 	"tfstate/internal/instance"
 	"tfstate/internal/problem"
-	"tfstate/internal/source"
 	"tfstate/internal/store"
 )
-
-// maxSpec keeps a record, with its copies of the commits, within one etcd request.
-const maxSpec = 256 << 10
 
 // requireManager is for what changes a submitted chain. A run's token may write its states, but must not approve its own plan.
 func requireManager(caller auth.Caller, id instance.ID) error {
 	if caller.Run != nil {
 		return problem.New(problem.Forbidden, "a run's token cannot manage chains")
 	}
-	return caller.Require(auth.Write, string(id.State("*")))
+	return caller.RequireAll(auth.Write, string(id.State("*")))
 }
 
 // Submit makes a chain the desired state of its instance. If it is refused, the spec before it stays.
@@ -40,7 +36,7 @@ func (s *Service) Submit(ctx context.Context, caller auth.Caller, id instance.ID
 	if err != nil {
 		return api.ChainStatus{}, err
 	}
-	next, err := s.specOf(caller, c, sub)
+	next, err := s.specOf(ctx, caller, c, sub)
 	if err != nil {
 		return api.ChainStatus{}, err
 	}
@@ -50,50 +46,6 @@ func (s *Service) Submit(ctx context.Context, caller auth.Caller, id instance.ID
 		}
 	}
 	return s.Status(ctx, caller, id)
-}
-
-// specOf checks that the caller has every right that the chain's runs will have.
-func (s *Service) specOf(caller auth.Caller, c *chain.Chain, sub api.Submission) (spec, error) {
-	out := spec{PlanOnly: sub.PlanOnly, Policy: c.Policy, ByAdmin: caller.RequireAdmin() == nil, By: caller.Name, Time: s.Now().UTC()}
-	errs := []error{caller.Require(auth.Submit, c.Policy.Pool)}
-	for _, m := range c.Modules {
-		out.Modules = append(out.Modules, module{Name: m.Name, Origin: c.Origin(m), Ref: m.Ref, Credentials: m.Credentials, HostKey: m.HostKey})
-		out.Secrets = append(out.Secrets, m.Credentials)
-		for _, used := range m.Secrets {
-			if used.Recipe != nil {
-				out.Generated = append(out.Generated, used.Name)
-			} else {
-				out.Secrets = append(out.Secrets, used.Name)
-			}
-		}
-		for _, e := range m.Env {
-			out.Secrets = append(out.Secrets, e.From)
-		}
-		switch {
-		case m.Repo == "" && sub.Sources == "":
-			errs = append(errs, problem.New(problem.Invalid, "module %s has no repo, and no sources were uploaded", m.Name))
-		case source.IsFileURL(m.Repo) && !out.ByAdmin:
-			errs = append(errs, fmt.Errorf("module %s is read from the disks of the members and workers: %w", m.Name, caller.RequireAdmin()))
-		}
-	}
-	slices.Sort(out.Secrets)
-	out.Secrets = slices.DeleteFunc(slices.Compact(out.Secrets), func(name string) bool { return name == "" || slices.Contains(out.Generated, name) })
-	for _, name := range out.Secrets {
-		errs = append(errs, caller.Require(auth.Read, auth.SecretPrefix+name))
-	}
-	// Taken as a name, a pattern matches only a grant that covers all that it does.
-	for _, pattern := range c.Policy.Reads {
-		errs = append(errs, caller.Require(auth.Outputs, pattern))
-	}
-	for _, n := range c.Policy.Notify {
-		if errs = append(errs, s.NotifyHosts.Check(n.URL)); n.Secret != "" {
-			errs = append(errs, caller.Require(auth.Read, auth.SecretPrefix+n.Secret))
-		}
-	}
-	if text, _ := json.Marshal(out); len(text) > maxSpec {
-		errs = append(errs, problem.New(problem.TooLarge, "the names of the chain's repositories and secrets take more than %d KiB", maxSpec>>10))
-	}
-	return out, cmp.Or(errs...)
 }
 
 func (s *Service) trySubmit(ctx context.Context, caller auth.Caller, c *chain.Chain, sub api.Submission, next spec) (done bool, err error) {
@@ -126,6 +78,13 @@ func (s *Service) trySubmit(ctx context.Context, caller auth.Caller, c *chain.Ch
 		if next.Document, err = s.Instances.Claim(ctx, claims, caller, c.ID, upload.ID); err != nil {
 			return false, err
 		}
+		if err := s.addFormerSecrets(ctx, caller, r, &next, sub.Prune); err != nil {
+			return false, err
+		}
+		// These are no part of the hash, but may be what a run has failed for.
+		if was := r.Spec.Policy; r.Last != nil && r.Last.Result == api.RunFailed && (was.Pool != next.Policy.Pool || !slices.Equal(was.Reads, next.Policy.Reads)) {
+			r.Retry = true
+		}
 		next.Generation, detail = r.Spec.Generation+1, "changed"
 		r.Spec, r.Queued = next, nil
 	} else {
@@ -134,6 +93,7 @@ func (s *Service) trySubmit(ctx context.Context, caller auth.Caller, c *chain.Ch
 	r.Asked, r.Deferred = r.Asked+1, deferral{}
 	change := s.replace(old, r)
 	change.Join(claims)
+	change.Delete(droppedPrefix + c.Key())
 	return s.Audit.Commit(ctx, change, caller.Actor, audit.Event{Action: "chain.submit", Target: string(c.Name()), Version: r.Spec.Generation, Detail: detail})
 }
 

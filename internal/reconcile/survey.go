@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,14 +16,32 @@ import (
 type survey struct {
 	now     time.Time
 	secrets func() (map[string]api.Secret, error)
-	states  func() (map[state.Name]int64, error)
+	states  func() (revisions, error)
+}
+
+// revisions says when each state last changed, and the newest of them under each chains/CHAIN/INSTANCE/.
+type revisions struct {
+	byState    map[state.Name]int64
+	byInstance map[string]int64
+}
+
+func (s *Service) readRevisions(ctx context.Context) (all revisions, err error) {
+	all.byState, err = s.States.Revisions(ctx)
+	all.byInstance = map[string]int64{}
+	for name, rev := range all.byState {
+		if parts := strings.SplitAfterN(string(name), "/", 4); len(parts) == 4 && parts[0] == "chains/" {
+			prefix := strings.Join(parts[:3], "")
+			all.byInstance[prefix] = max(all.byInstance[prefix], rev)
+		}
+	}
+	return all, err
 }
 
 func (s *Service) newSurvey(ctx context.Context) survey {
 	return survey{
 		now:     s.Now().UTC(),
 		secrets: sync.OnceValues(func() (map[string]api.Secret, error) { return s.Secrets.Versions(ctx) }),
-		states:  sync.OnceValues(func() (map[state.Name]int64, error) { return s.States.Revisions(ctx) }),
+		states:  sync.OnceValues(func() (revisions, error) { return s.readRevisions(ctx) }),
 	}
 }
 
@@ -39,19 +56,16 @@ func (sv survey) facts(r record) (f facts, err error) {
 }
 
 func (sv survey) secretVersions(s spec) (string, error) {
-	if len(s.Secrets)+len(s.Generated) == 0 {
+	if len(s.Inputs)+len(s.Generated) == 0 {
 		return "", nil
 	}
 	versions, err := sv.secrets()
 	var text strings.Builder
 	note := func(name string) {
-		fmt.Fprintf(&text, "%q %d %d\n", name, versions[name].Version, versions[name].Updated.Unix())
+		fmt.Fprintf(&text, "%q %d %d\n", name, versions[name].Version, versions[name].Updated.UnixNano())
 	}
-	for _, name := range s.Secrets {
-		// A repository's credentials change nothing that is applied.
-		if !slices.ContainsFunc(s.Modules, func(m module) bool { return m.Credentials == name }) {
-			note(name)
-		}
+	for _, name := range s.Inputs {
+		note(name)
 	}
 	// That a run has generated a secret is no reason for another.
 	for _, name := range s.Generated {
@@ -65,13 +79,15 @@ func (sv survey) secretVersions(s spec) (string, error) {
 // statesMoved reports whether one of the instance's states is newer than ended, or one that it reads newer than began.
 func (sv survey) statesMoved(r record, began, ended int64) (bool, error) {
 	revisions, err := sv.states()
-	own, reader := string(r.ID.State("")), auth.Caller{Grants: r.readGrants()}
-	for name, rev := range revisions {
-		if rev <= began {
-			continue
-		}
-		if mine := strings.HasPrefix(string(name), own); mine && rev > ended || !mine && reader.Can(auth.Outputs, string(name)) {
-			return true, err
+	own := string(r.ID.State(""))
+	if revisions.byInstance[own] > ended {
+		return true, err
+	}
+	if reader := (auth.Caller{Grants: r.readGrants()}); reader.Grants != nil {
+		for name, rev := range revisions.byState {
+			if rev > began && !strings.HasPrefix(string(name), own) && reader.Can(auth.Outputs, string(name)) {
+				return true, err
+			}
 		}
 	}
 	return false, err

@@ -27,7 +27,7 @@ func (r record) standing() standing {
 		switch {
 		case r.Deferred.Count > 0 && r.Queued == nil:
 			message += "; it will be tried again, since " + r.Deferred.Message
-		case r.Paused && r.Deleting == nil:
+		case r.Paused:
 			reason, message = "Paused", message+", but the chain is paused"
 		}
 		return standing{api.PhasePending, reason, message}
@@ -35,6 +35,8 @@ func (r record) standing() standing {
 	switch {
 	case r.Active != nil && r.Active.Kind != api.RunDrift:
 		return standing{api.PhaseRunning, "Running", fmt.Sprintf("run %s (%s) is on worker %s", r.Active.Name, r.Active.Kind, r.Active.Worker)}
+	case r.Deleting != nil && r.Deleting.OnlyDrop:
+		return standing{api.PhasePending, "Deleting", "it is being dropped"}
 	case r.Deleting != nil && r.Deleting.Failure != "":
 		return standing{api.PhaseFailed, "DestroyFailed", "the destroy failed: " + r.Deleting.Failure}
 	case r.Deleting != nil:
@@ -44,7 +46,7 @@ func (r record) standing() standing {
 	case r.Observed != r.Spec.Generation:
 		return waiting("Submitted", fmt.Sprintf("generation %d is new", r.Spec.Generation))
 	case r.Hash == "" && r.Source != nil && !r.Source.Unreachable:
-		return standing{api.PhaseFailed, "SourceFailed", r.Source.Message}
+		return standing{api.PhaseFailed, api.SourceFailed, r.Source.Message}
 	case r.Plan != nil && r.Plan.ApprovedBy != "":
 		return waiting("Approved", "the plan is approved")
 	case r.Hash == "" || outstanding(r) != "":
@@ -62,17 +64,23 @@ func (r record) standing() standing {
 // conditions keeps the time of each whose status has not changed.
 func (r record) conditions(now time.Time) (all []api.Condition) {
 	add := func(kind string, holds bool, reason, message string) {
-		c := api.Condition{Type: kind, Status: map[bool]string{true: "True", false: "False"}[holds], Reason: reason, Message: message, LastTransitionTime: now}
+		c := api.Condition{Type: kind, Status: "False", Reason: reason, Message: message, LastTransitionTime: now}
+		if holds {
+			c.Status = "True"
+		}
 		if before := (api.Chain{Conditions: r.Conditions}).Condition(kind); before.Status == c.Status {
 			c.LastTransitionTime = before.LastTransitionTime
 		}
 		all = append(all, c)
 	}
 	s := r.standing()
-	if r.Source != nil && r.Deleting == nil {
-		add(api.Ready, false, map[bool]string{true: "SourceUnreachable", false: "SourceFailed"}[r.Source.Unreachable], r.Source.Message)
-	} else {
+	switch {
+	case r.Source == nil || r.Deleting != nil:
 		add(api.Ready, s.phase == api.PhaseSucceeded, s.reason, s.message)
+	case r.Source.Unreachable:
+		add(api.Ready, false, api.SourceUnreachable, r.Source.Message)
+	default:
+		add(api.Ready, false, api.SourceFailed, r.Source.Message)
 	}
 	if applied(r) && r.Deleting == nil {
 		add(api.Applied, true, "Applied", r.Last.Message)
@@ -101,6 +109,9 @@ func (r record) view(workers []api.Worker) api.Chain {
 	if r.Last != nil {
 		out.LastRun, out.LastSpecHash = r.Last.Name, r.Last.Hash
 	}
+	if r.Deleting != nil {
+		out.LastRun = cmp.Or(r.Deleting.Name, out.LastRun)
+	}
 	if r.Active != nil {
 		if out.ActiveRun = r.Active.Name; r.Active.Kind != api.RunDrift {
 			out.LastRun, out.LastSpecHash = r.Active.Name, cmp.Or(r.Active.Hash, out.LastSpecHash)
@@ -114,6 +125,9 @@ func (r record) view(workers []api.Worker) api.Chain {
 	}
 	if r.Drift.Finding == driftFailed && s.phase == api.PhaseSucceeded {
 		out.Message += "; the last drift check failed: " + r.Drift.Message
+	}
+	if r.Deferred.Count > 0 && s.phase != api.PhasePending && s.phase != api.PhaseRunning {
+		out.Message += "; a drift check has been put off, since " + r.Deferred.Message
 	}
 	if r.Queued != nil {
 		out.Message += r.lackOfWorkers(workers)

@@ -103,8 +103,8 @@ func (j *job) apply(ctx context.Context, p *Prepared, m *chain.Module) error {
 	if err := j.checkRename(p); err != nil {
 		return err
 	}
-	if j.Changed && j.asLastLeft() {
-		j.result.Status, j.result.Message = api.ModuleUnchanged, "not planned, for --changed"
+	if why := j.reasonToPass(); why != "" {
+		j.result.Status, j.result.Message = api.ModuleUnchanged, why
 		j.record.PinsDigest = j.last.PinsDigest
 		return j.succeed(ctx)
 	}
@@ -133,9 +133,16 @@ func (j *job) apply(ctx context.Context, p *Prepared, m *chain.Module) error {
 	return j.succeed(ctx)
 }
 
-// asLastLeft reports whether source, inputs and state are those of the last success. A state kept elsewhere may be anything.
-func (j *job) asLastLeft() bool {
-	return j.last.Progress == api.ProgressDone && j.last.Fingerprint == j.record.Fingerprint && j.last.StateVersion == j.state.Version && !j.record.OwnBackend
+// reasonToPass says why the module needs no plan, or returns "". Its source, inputs and state must be those of its last success.
+func (j *job) reasonToPass() string {
+	switch {
+	case j.last.Progress != api.ProgressDone || j.last.Fingerprint != j.record.Fingerprint || j.last.StateVersion != j.state.Version:
+	case slices.Contains(j.Approved.Settled, j.name):
+		return "done before the approval"
+	case j.Changed && !j.record.OwnBackend: // a state kept elsewhere may be anything
+		return "not planned, for --changed"
+	}
+	return ""
 }
 
 // foresee tells later modules what this one will output, if any of them cares.

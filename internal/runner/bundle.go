@@ -16,25 +16,23 @@ const bundleFormat = 1
 
 // bundle is the stored form of what belongs to several modules: the local sources of a submitted chain, or the plans of a run.
 type bundle[T any] struct {
-	Format  int          `json:"format"`
-	Modules map[string]T `json:"modules"`
+	Format  int `json:"format"`
+	Content T   `json:"content"`
 }
 
-func unbundle[T any](text []byte) (map[string]T, error) {
+func unbundle[T any](text []byte) (T, error) {
 	var b bundle[T]
 	if json.Unmarshal(text, &b) != nil || b.Format != bundleFormat {
-		return nil, problem.New(problem.Invalid, "the stored bundle has format %d, and this tfstate reads %d", b.Format, bundleFormat).Hint("upgrade this worker")
+		return b.Content, problem.New(problem.Invalid, "the stored bundle has format %d, and this tfstate reads %d", b.Format, bundleFormat).Hint("upgrade this worker")
 	}
-	return b.Modules, nil
+	return b.Content, nil
 }
 
 // PackPlans returns the stored form of a run's plans.
-func PackPlans(plans map[string]SavedPlan) ([]byte, error) {
-	return json.Marshal(bundle[SavedPlan]{bundleFormat, plans})
-}
+func PackPlans(plans Plans) ([]byte, error) { return json.Marshal(bundle[Plans]{bundleFormat, plans}) }
 
 // UnpackPlans undoes PackPlans.
-func UnpackPlans(text []byte) (map[string]SavedPlan, error) { return unbundle[SavedPlan](text) }
+func UnpackPlans(text []byte) (Plans, error) { return unbundle[Plans](text) }
 
 type packedSource struct {
 	Packed []byte `json:"packed"`
@@ -45,7 +43,7 @@ type packedSource struct {
 
 // PackSources returns the stored form of local modules. Equal modules give equal bytes.
 func PackSources(snapshots map[string]*source.Snapshot) ([]byte, error) {
-	b := bundle[packedSource]{bundleFormat, map[string]packedSource{}}
+	b := bundle[map[string]packedSource]{bundleFormat, map[string]packedSource{}}
 	for name, s := range snapshots {
 		packed := packedSource{Packed: s.Pack(), StrayStates: s.StrayStates}
 		if len(s.LocalState) > 0 {
@@ -56,14 +54,17 @@ func PackSources(snapshots map[string]*source.Snapshot) ([]byte, error) {
 			lineage, _ := json.Marshal(header.Lineage) // a string cannot fail
 			packed.LocalState = fmt.Appendf(nil, `{"version":4,"serial":%d,"lineage":%s}`, header.Serial, lineage)
 		}
-		b.Modules[name] = packed
+		b.Content[name] = packed
 	}
 	return json.Marshal(b)
 }
 
 // UnpackSources undoes PackSources.
 func UnpackSources(text []byte) (map[string]*source.Snapshot, error) {
-	modules, err := unbundle[packedSource](text)
+	modules, err := unbundle[map[string]packedSource](text)
+	if err != nil {
+		return nil, err
+	}
 	snapshots := map[string]*source.Snapshot{}
 	for name, m := range modules {
 		if snapshots[name], err = source.Unpack(m.Packed); err != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -185,6 +186,9 @@ func (j *job) destroy(ctx context.Context) error {
 	}
 	if j.PlanOnly {
 		return nil
+	}
+	if j.Tidy && !j.last.OwnBackend {
+		_ = os.RemoveAll(j.moduleDir(j.name)) // it only takes room
 	}
 	return j.Client.ForgetModule(context.WithoutCancel(ctx), j.id, j.lockID, j.name)
 }

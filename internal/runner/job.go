@@ -126,7 +126,7 @@ func (j *job) seekApproval(ctx context.Context, plan engine.Plan, destroy bool) 
 	if j.approved {
 		return nil
 	}
-	switch err := j.Approve(ctx, Proposal{Module: j.name, Destroy: destroy, Replaces: j.voided, Changes: plan.Changes}); {
+	switch err := j.Approve(ctx, Proposal{Module: j.name, Destroys: destroy, Replaces: j.voided, Changes: plan.Changes}); {
 	case errors.Is(err, ErrAwaiting):
 		j.result.Changes = plan.Changes
 		return cmp.Or(j.keep(plan, destroy), err)

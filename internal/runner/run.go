@@ -62,14 +62,16 @@ type Options struct {
 	GiveWay bool
 	// Unlocked plans without the states' locks, so that it holds nobody up.
 	Unlocked bool
-	// Approved has plans to apply in place of new ones.
-	Approved map[string]SavedPlan
+	// Approved is what an earlier run left, to go on from.
+	Approved Plans
+	// Tidy removes the copy of a module once that has been destroyed.
+	Tidy bool
 }
 
 // Proposal is a plan that awaits approval.
 type Proposal struct {
-	Module  string
-	Destroy bool
+	Module   string
+	Destroys bool
 	// Replaces is set if another plan was approved, and turned out to be void.
 	Replaces bool
 	api.Changes

@@ -17,12 +17,19 @@ type SavedPlan struct {
 	File []byte `json:"file"`
 	Text string `json:"text"`
 	api.Changes
-	Destroy  bool   `json:"destroy,omitempty"`
+	Destroys bool   `json:"destroys,omitempty"`
 	LockFile []byte `json:"lock_file,omitempty"`
 	// It holds only for these. Dir is set only if the plan may know the folder in which it was made.
 	Fingerprint  string `json:"fingerprint"`
 	StateVersion uint64 `json:"state_version"`
 	Dir          string `json:"dir,omitempty"`
+}
+
+// Plans is what a run leaves for one that follows an approval.
+type Plans struct {
+	Modules map[string]SavedPlan `json:"modules"`
+	// Settled are the modules that need no new plan. One that always has changes would otherwise hold up the rest for good.
+	Settled []string `json:"settled,omitempty"`
 }
 
 // keep hands the plan that was just made to the runner's Keep, if it has one.
@@ -31,7 +38,7 @@ func (j *job) keep(plan engine.Plan, destroy bool) error {
 		return nil
 	}
 	file, err := os.ReadFile(j.planFile())
-	saved := SavedPlan{File: file, Text: plan.Text, Changes: plan.Changes, Destroy: destroy, LockFile: j.inputs.LockFile, Fingerprint: j.record.Fingerprint, StateVersion: j.state.Version}
+	saved := SavedPlan{File: file, Text: plan.Text, Changes: plan.Changes, Destroys: destroy, LockFile: j.inputs.LockFile, Fingerprint: j.record.Fingerprint, StateVersion: j.state.Version}
 	if j.config.KnowsItsPath {
 		saved.Dir = j.engine.Dir
 	}
@@ -43,12 +50,12 @@ func (j *job) keep(plan engine.Plan, destroy bool) error {
 
 // recoverPlan sets the job up to apply its approved plan, if it has one that still holds. If not, a new plan needs approval in any case.
 func (j *job) recoverPlan(ctx context.Context, destroy bool) (plan engine.Plan, err error) {
-	saved, ok := j.Approved[j.name]
+	saved, ok := j.Approved.Modules[j.name]
 	var why string
 	switch {
 	case !ok:
 		return plan, nil
-	case saved.Fingerprint != j.record.Fingerprint || saved.Destroy != destroy:
+	case saved.Fingerprint != j.record.Fingerprint || saved.Destroys != destroy:
 		why = "its source or its inputs have changed"
 	case saved.StateVersion != j.state.Version:
 		why = "its state has changed"

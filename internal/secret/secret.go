@@ -114,7 +114,7 @@ func (s *Service) put(ctx context.Context, caller auth.Caller, name, action stri
 	return v.reveal(name, true), nil
 }
 
-// Ensure returns a secret, after generating it if there is none. Only that needs the write right.
+// Ensure returns a secret, after generating it if there is none. Only that needs the write right, which a run does not have even then.
 func (s *Service) Ensure(ctx context.Context, caller auth.Caller, name string, recipe api.Recipe) (api.SecretValue, error) {
 	if err := CheckRecipe(recipe); err != nil {
 		return api.SecretValue{}, err
@@ -124,7 +124,10 @@ func (s *Service) Ensure(ctx context.Context, caller auth.Caller, name string, r
 		if rec.Exists() {
 			return s.handOut(ctx, caller, name, rec.Value.Values[0])
 		}
-		if err = cmp.Or(err, caller.Require(auth.Write, auth.SecretPrefix+name)); err != nil {
+		if err == nil && !caller.Generates(name) {
+			err = caller.Require(auth.Write, auth.SecretPrefix+name)
+		}
+		if err != nil {
 			return api.SecretValue{}, err
 		}
 		if out, err := s.put(ctx, caller, name, "secret.create", rec, api.SecretRequest{Recipe: recipe}); err != nil || out.Changed {

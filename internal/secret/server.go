@@ -17,15 +17,16 @@ type versionsOnly struct {
 	Values []struct {
 		Version uint64    `json:"version"`
 		Time    time.Time `json:"time"`
+		Actor   string    `json:"actor"`
 	} `json:"values"`
 }
 
-// Versions returns the version and the time of every secret, from this member's copy.
+// Versions returns the version, the time and the author of every secret, from this member's copy.
 func (s *Service) Versions(ctx context.Context) (map[string]api.Secret, error) {
 	records, err := s.versions.Local(ctx)
 	all := make(map[string]api.Secret, len(records))
 	for name, rec := range records {
-		all[name] = api.Secret{Version: rec.Value.Values[0].Version, Updated: rec.Value.Values[0].Time}
+		all[name] = api.Secret{Version: rec.Value.Values[0].Version, Updated: rec.Value.Values[0].Time, UpdatedBy: rec.Value.Values[0].Actor}
 	}
 	return all, err
 }

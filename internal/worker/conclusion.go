@@ -39,7 +39,7 @@ func (t *task) conclude(ctx context.Context, results []api.ModuleResult, err, st
 		out.Result, out.Message = api.RunDeferred, errStopping.Error()
 	case err != nil && errors.Is(stopped, errCancelled) && !has(api.ModuleFailed):
 		out.Result = api.RunCancelled
-	case early, results == nil && (runner.Busy(err) || problem.KindOf(err) == problem.Unavailable):
+	case early, results == nil && (runner.Busy(err) || problem.KindOf(err) == problem.Unavailable && t.Kind != api.RunDrift):
 		out.Result, out.Message = api.RunDeferred, err.Error()
 	case err != nil:
 		out.Message = strings.ReplaceAll(err.Error(), "\n", "; ")
@@ -69,7 +69,13 @@ func summary(kind string, results []api.ModuleResult) string {
 }
 
 func (t *task) leavePlans(ctx context.Context, out api.Conclusion) api.Conclusion {
-	packed, err := runner.PackPlans(t.plans)
+	plans := runner.Plans{Modules: t.plans}
+	for _, m := range out.Modules {
+		if m.Status == api.ModuleApplied || m.Status == api.ModuleUnchanged {
+			plans.Settled = append(plans.Settled, m.Name)
+		}
+	}
+	packed, err := runner.PackPlans(plans)
 	if err == nil {
 		out.Plans, err = t.client.Upload(ctx, t.id, packed)
 	}

@@ -118,7 +118,7 @@ type notBegun struct{ error }
 func (n notBegun) Unwrap() error { return n.error }
 
 func (t *task) execute(ctx context.Context) ([]api.ModuleResult, error) {
-	opts := runner.Options{GiveWay: true, LockTimeout: stateLockTimeout}
+	opts := runner.Options{GiveWay: true, Tidy: true, LockTimeout: stateLockTimeout}
 	if err := t.id.Check(); err != nil {
 		return nil, err
 	}

@@ -64,13 +64,14 @@ func Run(ctx context.Context, cfg Config) error {
 	offer := api.Offer{ID: rand.Text(), Name: cfg.Name, Pool: cfg.Pool, AdminOnly: cfg.InMember}
 	slots := make(chan struct{}, cfg.Concurrency)
 	var announced time.Time
-	for complaint, pause := "", time.Duration(0); ; pause = askEvery {
+	for complaint, pause := "", time.Duration(0); ; {
 		select {
 		case <-ctx.Done():
 			leave(cfg, offer, len(slots))
 			return nil
 		case <-time.After(pause):
 		}
+		pause = askEvery
 		offer.Free, offer.Announce = len(slots) < cap(slots), time.Since(announced) >= announceEvery
 		if !offer.Free && !offer.Announce {
 			continue
@@ -95,6 +96,7 @@ func Run(ctx context.Context, cfg Config) error {
 			announced = time.Now()
 		}
 		if order.Run != "" {
+			pause = 0 // there may be more
 			slots <- struct{}{}
 			running.Go(func() {
 				defer func() { <-slots }()

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tfstate/internal/api"
+	"tfstate/internal/client"
+	"tfstate/internal/instance"
+	"tfstate/internal/progress"
+)
+
+func newChainLogs() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "logs NAME",
+		Short: "Print the log of a submitted chain's run",
+		Long: `Print the log of a run: by default the active one, the one whose plan awaits approval, or the last
+that was not a drift check. The logs of a deleted chain are kept for as long as deleted states are.`,
+	}
+	var view logView
+	cmd.Flags().BoolVarP(&view.follow, "follow", "f", false, "go on until the run has ended; if one is due, wait for that")
+	cmd.Flags().StringVar(&view.run, "run", "", "the run's `name` or number")
+	cmd.Flags().StringVar(&view.module, "module", "", "show only this `module`")
+	cmd.Flags().StringVar(&view.step, "step", "", "show only this `step`: fetch, init, plan or apply")
+	return withSubmitted(cmd, func(c *client.Client, id instance.ID) error {
+		if !slices.Contains([]string{"", api.StepFetch, api.StepInit, api.StepPlan, api.StepApply}, view.step) {
+			return usageError(cmd, "--step cannot be %.40q: write fetch, init, plan or apply", view.step)
+		}
+		for said := ""; view.follow && view.run == "" && cmd.Context().Err() == nil; time.Sleep(followEvery) {
+			status, err := c.Chain(cmd.Context(), id)
+			if err != nil || status.Phase != api.PhasePending || status.Paused {
+				break
+			}
+			if status.Message != said && !status.Checking {
+				said = status.Message
+				say(cmd, "%s: %s", status.Phase, said)
+			}
+		}
+		if view.follow {
+			c = c.WithPatience(time.Minute)
+		}
+		run, err := showLog(cmd.Context(), c, id, view, progress.Options{Stdout: cmd.OutOrStdout(), Stderr: cmd.OutOrStdout(), JSON: wantsJSON(cmd)})
+		if err == nil {
+			say(cmd, "Run %s: %s", run.Name, strings.TrimSuffix(run.Result+": "+run.Message, ": "))
+		}
+		return err
+	})
+}
+
+// logView chooses what to show of a log.
+type logView struct {
+	run, module, step string
+	follow            bool
+}
+
+func showLog(ctx context.Context, c *client.Client, id instance.ID, view logView, opts progress.Options) (api.Run, error) {
+	console := progress.New(opts)
+	defer console.Close()
+	for from := uint64(0); ; {
+		log, err := c.Log(ctx, id, view.run, from)
+		if err != nil {
+			return log.Run, err
+		}
+		view.run, from, console.PlanOnly = log.Run.Name, log.Next, log.Run.Kind == api.RunPlan || log.Run.Kind == api.RunDrift
+		for _, e := range log.Events {
+			if e.Type == api.EventStart || e.Type != api.EventSummary && (view.module == "" || e.Module == view.module) && (view.step == "" || e.Step == view.step) {
+				console.Show(e)
+			}
+		}
+		switch running := log.Run.Result == api.RunRunning; {
+		case log.More:
+			continue
+		case !running && len(log.Run.Modules) > 0 && view.module+view.step == "":
+			console.Show(api.Event{Time: log.Run.Finished, Type: api.EventSummary, Chain: id.Chain, Instance: id.Instance, Results: log.Run.Modules})
+			return log.Run, nil
+		case !running || !view.follow:
+			return log.Run, nil
+		}
+		select {
+		case <-ctx.Done():
+			return log.Run, context.Cause(ctx)
+		case <-time.After(followEvery):
+		}
+	}
+}
