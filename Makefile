@@ -14,7 +14,7 @@ build: ## the static binary, ./tfstate
 	CGO_ENABLED=0 go build -trimpath -o tfstate .
 
 test: ## everything but the long runs, with real terraform and tofu
-	@.ci/tools terraform tofu providers
+	@.ci/tools terraform tofu providers etcd
 	go test $(RACE) -timeout 15m ./...
 
 lint:

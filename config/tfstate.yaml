@@ -50,6 +50,38 @@ tls:
 auth:
   # Whoever can connect may then do anything.
   disabled: false
+  # A YAML file of `user: password`, or a bcrypt hash, whose users work beside
+  # tokens. It is read again when it changes.
+  basic_file:
+
+# Lets POST /termination stop this process, as a sidecar needs.
+remote_termination: false
+
+# Store in an etcd that you run, and start no member. With endpoints, this file
+# has the defaults of terraform-backend-etcd: see docs/migrating.md. These paths
+# are relative to the working directory.
+etcd_client:
+  endpoints: []
+  auth:
+    ca_cert:
+    client_cert:
+    client_key:
+    # A YAML file with username and password.
+    password_auth:
+  # How long to wait for that etcd at the start, and in a request. Default for
+  # the second: cluster.hold.
+  connection_timeout: 2m
+  request_timeout:
+  # Begins every key that tfstate keeps there.
+  prefix: _tfstate/
+
+# In that etcd, the key that Terraform's etcdv3 backend has left: serve it if
+# there is no other state, delete it after a write, and whether it is
+# KEY/default rather than KEYdefault.
+legacy_support:
+  read: false
+  clear: false
+  add_slash: false
 
 history:
   # A version is kept for this long after it was replaced,

@@ -92,6 +92,7 @@ paths:
       summary: Write a state that is not locked (needs write)
       description: A refused document is kept as a refused version, and the answer is 409.
       parameters:
+        - {name: create, in: query, description: "Fail, and keep nothing, if the state exists with other bytes", schema: {type: boolean}}
         - {name: force, in: query, description: Accept any serial and lineage, schema: {type: boolean}}
         - {name: Content-MD5, in: header, schema: {type: string}}
       requestBody:
@@ -640,7 +641,7 @@ components:
         resources: {type: integer, description: Absent for encrypted states and old formats}
         flags:
           type: array
-          items: {type: string, enum: [lower_serial, same_serial, lineage_changed, lock_ended, serial_kept, pushed]}
+          items: {type: string, enum: [lower_serial, same_serial, lineage_changed, lock_ended, serial_kept, pushed, inherited]}
         rollback_of: {type: integer}
         reason: {type: string, description: Why the write was refused}
         resolution: {type: string, enum: [adopted, dismissed]}

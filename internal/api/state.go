@@ -21,7 +21,9 @@ const (
 	FlagLockEnded Flag = "lock_ended"
 	// FlagSerialKept marks the rollback of an encrypted state, whose serial cannot be changed.
 	FlagSerialKept Flag = "serial_kept"
-	FlagPushed     Flag = "pushed"
+	// FlagInherited marks what was found in the keys of an older backend.
+	FlagInherited Flag = "inherited"
+	FlagPushed    Flag = "pushed"
 )
 
 // The values of Version.Resolution.

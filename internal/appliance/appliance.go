@@ -6,12 +6,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"tfstate/internal/cluster"
 	"tfstate/internal/config"
@@ -24,14 +21,8 @@ import (
 )
 
 type appliance struct {
-	cfg     *config.Config
-	version string
-	log     *slog.Logger
-	keys    *keyring.Source
-	member  *cluster.Member
-	metrics *prometheus.Registry
-	// workerToken lets the worker inside this member claim runs.
-	workerToken string
+	face
+	member *cluster.Member
 
 	// storage is set before opened is closed.
 	storage    atomic.Pointer[storage]
@@ -42,6 +33,9 @@ type appliance struct {
 
 // Run serves until ctx ends or a part fails. The log and the first start's advice go to stderr.
 func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer) error {
+	if cfg.Outside() {
+		return runStateless(ctx, cfg, version, stderr)
+	}
 	welcome := func(a *appliance, endpoint datadir.Endpoint) { a.welcome(stderr, endpoint) }
 	for {
 		if err := run(ctx, cfg, version, stderr, welcome); !errors.Is(err, cluster.ErrStartOver) {
@@ -51,7 +45,9 @@ func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 }
 
 func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer, whenServing func(*appliance, datadir.Endpoint)) (err error) {
-	a := &appliance{cfg: cfg, version: version, log: newLogger(cfg, stderr), metrics: prometheus.NewRegistry(), opened: make(chan struct{})}
+	a := &appliance{face: newFace(cfg, version, stderr), opened: make(chan struct{})}
+	ctx, a.terminate = context.WithCancel(ctx)
+	defer a.terminate()
 
 	// All that can be refused is checked before anything is stored.
 	var ring *keyring.Ring
@@ -60,8 +56,7 @@ func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 			return err
 		}
 	}
-	own, err := loadOwnCertificate(cfg, a.log)
-	if err != nil {
+	if err := a.readFiles(); err != nil {
 		return err
 	}
 	if err := cmp.Or(install.CheckMirror(cfg.EngineMirror), providers.CheckMirror(cfg.ProviderMirror), checkNotInUse(cfg.DataDir)); err != nil {
@@ -90,10 +85,11 @@ func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 	}
 	defer func() { err = errors.Join(err, a.member.Stop()) }()
 
-	endpoint, err := a.serve(front, own)
+	endpoint, err := a.serve(front, a, a.member)
 	if err != nil {
 		return err
 	}
+	a.metrics.MustRegister(collector{a})
 	defer a.drain(front)
 	a.announce(endpoint)
 

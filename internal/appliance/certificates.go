@@ -25,7 +25,7 @@ type certificates struct {
 	own     *ownCertificate // may be nil
 }
 
-func (a *appliance) newCertificates(own *ownCertificate) (certificates, error) {
+func (a *face) newCertificates(own *ownCertificate) (certificates, error) {
 	authority := func() *keyring.Authority { return a.keys.Ring().ClientAuthority() }
 	issuer, err := keyring.NewIssuer(authority, a.cfg.Name, certificateHosts(a.cfg), a.cfg.TLS.Lifetime)
 	return certificates{issuer, own}, err
@@ -69,7 +69,7 @@ func machineAddresses() (ips []net.IP) {
 }
 
 // endpoint says how to reach the API that is bound to addr.
-func (a *appliance) endpoint(addr *net.TCPAddr, own *ownCertificate) datadir.Endpoint {
+func (a *face) endpoint(addr *net.TCPAddr, own *ownCertificate) datadir.Endpoint {
 	scheme, port := "https://", strconv.Itoa(addr.Port)
 	if a.cfg.TLS.Disabled {
 		scheme = "http://"
@@ -98,7 +98,7 @@ func (a *appliance) endpoint(addr *net.TCPAddr, own *ownCertificate) datadir.End
 	return datadir.Endpoint{
 		URL: scheme + net.JoinHostPort(local, port), PublicURL: scheme + net.JoinHostPort(public, publicPort),
 		OwnCertificate: own != nil, Authentication: !a.cfg.AuthDisabled, KeyFile: keyFile, BackupDir: backupDir,
-		Member: a.cfg.Name, Clustered: len(a.cfg.Members) > 0, OnDemand: a.cfg.OnDemand && !a.cfg.Borrowed,
+		Member: a.cfg.Name, Clustered: len(a.cfg.Members) > 0 || a.cfg.Outside(), OnDemand: a.cfg.OnDemand && !a.cfg.Borrowed,
 	}
 }
 

@@ -1,9 +1,7 @@
 package appliance
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"log"
 	"log/slog"
@@ -16,9 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"tfstate/internal/auth"
 	"tfstate/internal/config"
-	"tfstate/internal/datadir"
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
 )
@@ -76,40 +72,6 @@ func (f *front) close() {
 	}
 }
 
-// serve starts answering, and leaves in the data directory what the command line needs to get in.
-func (a *appliance) serve(f *front, own *ownCertificate) (datadir.Endpoint, error) {
-	dir := a.cfg.DataDir
-	endpoint := a.endpoint(f.api.Addr().(*net.TCPAddr), own)
-	admin, err := auth.LoadLocalAdmin(dir.AdminTokenFile(), a.cfg.Name)
-	if err != nil {
-		return endpoint, err
-	}
-	certs, err := a.newCertificates(own)
-	if err != nil {
-		return endpoint, err
-	}
-	if err := cmp.Or(datadir.WriteFile(dir.CAFile(), a.keys.Ring().ClientBundle(), 0o644), datadir.WriteJSON(dir.EndpointFile(), endpoint)); err != nil {
-		return endpoint, err
-	}
-	var worker auth.Local
-	worker, a.workerToken = auth.NewLocalWorker(a.cfg.Name, a.cfg.Worker.Pool)
-	a.metrics.MustRegister(collector{a, certs})
-	routes := server.New(server.Config{
-		Appliance: a, Cluster: a.member, Local: []auth.Local{admin, worker}, AuthDisabled: a.cfg.AuthDisabled,
-		Gzip: a.cfg.Gzip, UploadTime: a.cfg.Limits.UploadTime, Metrics: server.NewMetrics(a.metrics), Log: a.log,
-	})
-	listener := f.api
-	if !a.cfg.TLS.Disabled {
-		// HTTP/1.1 only: one state per request gains nothing from HTTP/2, whose flow control slows large ones.
-		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certs.choose, NextProtos: []string{"http/1.1"}})
-	}
-	f.start(listener, routes, a.log)
-	if f.metrics != nil {
-		f.start(f.metrics, routes.MetricsOnly(), a.log)
-	}
-	return endpoint, nil
-}
-
 func (f *front) start(l net.Listener, handler http.Handler, logger *slog.Logger) {
 	s := &http.Server{
 		Handler:           handler,
@@ -149,7 +111,7 @@ func (c connectionLog) Write(p []byte) (int, error) {
 func (a *appliance) drain(f *front) {
 	a.draining.Store(true)
 	a.member.HandOver()
-	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go func() {
 		for led := time.Now(); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
@@ -161,11 +123,18 @@ func (a *appliance) drain(f *front) {
 			}
 		}
 	}()
+	f.shutDown(a.log)
+}
+
+// shutDown takes no more requests, and lets those in flight finish.
+func (f *front) shutDown(log *slog.Logger) {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
 	var wg sync.WaitGroup
 	for _, s := range f.servers {
 		wg.Go(func() {
 			if s.Shutdown(ctx) != nil {
-				a.log.Warn("cut off the requests that had not finished", "after", drainTimeout)
+				log.Warn("cut off the requests that had not finished", "after", drainTimeout)
 			}
 		})
 	}

@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"time"
 
+	"tfstate/internal/state"
+
 	"github.com/prometheus/client_golang/prometheus"
 )
 
@@ -37,31 +39,22 @@ func oneIf(set bool) float64 {
 }
 
 // collector measures the appliance at each scrape. It needs no quorum.
-type collector struct {
-	*appliance
-	certs certificates
-}
+type collector struct{ *appliance }
 
 // Describe describes nothing, since which metrics there are depends on how far the member has got.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(ch chan<- prometheus.Metric) {
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
-	}
+	gauge := gauges(ch)
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 
-	gauge(buildDesc, 1, c.version)
-	gauge(readyDesc, oneIf(c.Ready(ctx) == nil))
+	c.collectOwn(ch, c.Ready(ctx) == nil)
 	gauge(standstillDesc, oneIf(c.member.Standstill() != nil))
 	_, full := c.member.InUse()
 	gauge(fullDesc, oneIf(full))
 	gauge(headroomDesc, oneIf(c.member.Headroom() != nil))
 	gauge(diskDesc, float64(c.member.DiskFree()))
-	if cert, err := c.certs.choose(&tls.ClientHelloInfo{}); err == nil && !c.cfg.TLS.Disabled {
-		gauge(expiryDesc, float64(cert.Leaf.NotAfter.Unix()))
-	}
 
 	services, err := c.LocalServices()
 	if err != nil {
@@ -77,8 +70,27 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		ch <- prometheus.MustNewConstMetric(backupFailuresDesc, prometheus.CounterValue, float64(status.Failures))
 	}
 
-	var lockAge float64
-	totals, err := services.States.Totals(ctx)
+	collectStates(ctx, ch, services.States)
+}
+
+func gauges(ch chan<- prometheus.Metric) func(desc *prometheus.Desc, value float64, labels ...string) {
+	return func(desc *prometheus.Desc, value float64, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+}
+
+func (a *face) collectOwn(ch chan<- prometheus.Metric, ready bool) {
+	gauge := gauges(ch)
+	gauge(buildDesc, 1, a.version)
+	gauge(readyDesc, oneIf(ready))
+	if cert, err := a.certs.choose(&tls.ClientHelloInfo{}); err == nil && !a.cfg.TLS.Disabled {
+		gauge(expiryDesc, float64(cert.Leaf.NotAfter.Unix()))
+	}
+}
+
+func collectStates(ctx context.Context, ch chan<- prometheus.Metric, states *state.Service) {
+	gauge, lockAge := gauges(ch), 0.0
+	totals, err := states.Totals(ctx)
 	if err != nil {
 		return
 	}

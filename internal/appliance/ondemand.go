@@ -111,7 +111,7 @@ func onDemandConfig(dir datadir.Dir, before datadir.Endpoint) (*config.Config, e
 	if err != nil {
 		return nil, err
 	}
-	if before.Clustered || len(cfg.Members) > 0 {
+	if before.Clustered || len(cfg.Members) > 0 || cfg.Outside() {
 		return nil, problem.New(problem.Unavailable, "the member in %s belongs to a cluster, and is not running", dir).Hint("start it, or give --server and --token")
 	}
 	if owner := dir.Owner(); owner != os.Geteuid() {

@@ -3,24 +3,17 @@ package appliance
 import (
 	"context"
 	"errors"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"tfstate/internal/api"
-	"tfstate/internal/audit"
-	"tfstate/internal/auth"
 	"tfstate/internal/backup"
 	"tfstate/internal/blob"
 	"tfstate/internal/cluster"
 	"tfstate/internal/datadir"
-	"tfstate/internal/instance"
 	"tfstate/internal/keyring"
-	"tfstate/internal/reconcile"
-	"tfstate/internal/secret"
 	"tfstate/internal/server"
-	"tfstate/internal/state"
 	"tfstate/internal/store"
 	"tfstate/internal/upkeep"
 )
@@ -81,12 +74,9 @@ func (a *appliance) runStore(ctx context.Context, whenServing func()) error {
 	if !a.cfg.OnDemand {
 		controlling.Go(func() { s.Chains.Control(ctx, a.member.Leading) })
 	}
-	history := a.cfg.History
-	upkeep.Run(ctx, upkeep.Config{
-		Member: a.member, Store: kv, Blobs: blobs, States: s.States, Instances: s.Instances, Chains: s.Chains, Audit: s.Audit, Ring: a.keys.Ring,
-		Retention:    state.Retention{For: history.KeepFor, Versions: history.KeepVersions, DeletedFor: history.KeepDeletedFor},
-		AuditKeepFor: a.cfg.AuditKeepFor, Interval: a.cfg.UpkeepInterval, Quota: a.cfg.Cluster.Quota, Metrics: a.metrics, Log: a.log,
-	})
+	chores := a.upkeepConfig(kv, blobs, s.Services)
+	chores.Member = a.member
+	upkeep.Run(ctx, chores)
 	return nil
 }
 
@@ -105,29 +95,15 @@ func (a *appliance) openStore(ctx context.Context) (*store.Store, error) {
 }
 
 func (a *appliance) newStorage(kv *store.Store, blobs *blob.Store) *storage {
-	c, log := a.cfg, audit.New(kv, a.cfg.Name, time.Now, a.log)
-	limits := state.Limits{Size: c.Limits.StateSize, Uploads: c.Limits.Uploads, UploadTime: c.Limits.UploadTime, Headroom: a.member.Headroom}
+	c, services := a.cfg, a.newServices(kv, blobs, a.member.Headroom, a)
 	size := func() int64 {
 		inUse, _ := a.member.InUse()
 		return inUse
 	}
 	roomForCopy := func() int64 { return size() + c.Cluster.MinFreeDisk }
-	states := state.New(kv, blobs, log, limits, time.Now)
-	secrets, instances := secret.New(kv, log, time.Now), instance.New(kv, blobs, states, log, limits, time.Now)
-	chains := reconcile.New(reconcile.Config{
-		Store: kv, States: states, Instances: instances, Secrets: secrets, Audit: log, NotifyHosts: c.NotifyHosts, Metrics: a.metrics, Log: a.log, Now: time.Now,
-		Readable: func() bool { _, err := a.LocalServices(); return err == nil },
-	})
+	services.BackupSize, services.FoundDamage = size, func() { a.storage.Load().damaged.CompareAndSwap(0, 1) }
 	return &storage{
-		kv: kv,
-		Services: server.Services{
-			States: states, Tokens: auth.NewTokens(kv, log, time.Now), Audit: log,
-			Secrets: secrets, Instances: instances, Chains: chains,
-			BackupSize: size, FoundDamage: func() { a.storage.Load().damaged.CompareAndSwap(0, 1) },
-			Backup: func(ctx context.Context, w io.Writer) error {
-				return backup.Write(ctx, w, kv, a.keys.Ring(), c.Name, time.Now())
-			},
-		},
+		kv: kv, Services: services,
 		backups: &backup.Schedule{
 			Store: kv, Ring: a.keys.Ring, Member: c.Name, Dir: c.Backup.Dir, Interval: c.Backup.Interval, Keep: c.Backup.Keep, Log: a.log,
 			Needed: roomForCopy,

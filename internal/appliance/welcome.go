@@ -15,21 +15,32 @@ import (
 func (a *appliance) announce(endpoint datadir.Endpoint) {
 	c := a.cfg
 	a.log.Info("listening", "url", endpoint.PublicURL, "member", c.Name, "data_dir", c.DataDir, "key", a.keys.Ring().ID(), "version", a.version)
+	a.warnOfSettings()
+	if _, err := os.Stat(c.DataDir.KeyFile()); err == nil {
+		a.log.Warn("the cluster key is in the data directory, so a copy of that directory can be read",
+			"hint", "move "+c.DataDir.KeyFile()+" elsewhere and give it as --key-file")
+	}
+	if n := len(c.Members); n > 0 && n%2 == 0 {
+		a.log.Warn(fmt.Sprintf("%d members survive no more failures than %d do", n, n-1), "hint", "use 1, 3 or 5")
+	}
+}
+
+func (a *face) warnOfSettings() {
+	c := a.cfg
+	for _, note := range c.Notes {
+		a.log.Warn(note)
+	}
 	if c.TLS.Disabled {
 		a.log.Warn("TLS is off: states and tokens cross the network in clear")
 	}
 	if c.AuthDisabled {
 		a.log.Warn("authentication is off: whoever can connect may read, change and delete every state")
 	}
-	if _, err := os.Stat(c.DataDir.KeyFile()); err == nil {
-		a.log.Warn("the cluster key is in the data directory, so a copy of that directory can be read",
-			"hint", "move "+c.DataDir.KeyFile()+" elsewhere and give it as --key-file")
+	if c.AuthDisabled && c.RemoteTermination {
+		a.log.Warn("whoever can connect may also stop this process, through /termination")
 	}
 	if info, err := os.Stat(c.KeyFile); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o004 != 0 {
 		a.log.Warn("every user of this machine can read the key file", "hint", "chmod 600 "+problem.Arg(c.KeyFile))
-	}
-	if n := len(c.Members); n > 0 && n%2 == 0 {
-		a.log.Warn(fmt.Sprintf("%d members survive no more failures than %d do", n, n-1), "hint", "use 1, 3 or 5")
 	}
 	for _, v := range config.MisspeltVariables(os.Environ()) {
 		a.log.Warn("ignoring an unknown variable", "variable", v.Variable, "hint", "did you mean "+v.Meant+"?")

@@ -35,7 +35,7 @@ func LoadLocalAdmin(path, member string) (Local, error) {
 		return Local{}, err
 	}
 	value := strings.TrimSpace(string(text))
-	if !wellFormed(value) {
+	if !IsToken(value) {
 		return Local{}, problem.New(problem.Invalid, "%s does not hold a token", path).
 			Hint("delete the file, and the next start writes a new one")
 	}

@@ -36,7 +36,8 @@ var (
 // A value has 256 random bits, so a fast hash protects it as well as a slow one would.
 func newValue() string { return "tfs_" + strings.ToLower(rand.Text()[:26]+rand.Text()[:26]) }
 
-func wellFormed(value string) bool { return valuePattern.MatchString(value) }
+// IsToken reports whether value has the form of a token.
+func IsToken(value string) bool { return valuePattern.MatchString(value) }
 
 func hashOf(value string) string {
 	sum := sha256.Sum256([]byte(value))
@@ -87,7 +88,7 @@ func (t *Tokens) AuthenticateLocally(ctx context.Context, value string) (Caller,
 }
 
 func (t *Tokens) authenticate(ctx context.Context, value string, opts ...clientv3.OpOption) (Caller, error) {
-	if !wellFormed(value) {
+	if !IsToken(value) {
 		return Caller{}, problem.New(problem.Unauthenticated, "the credentials are not a tfstate token").
 			Hint("a token is tfs_ and 52 more characters; `tfstate token create` makes one")
 	}
@@ -161,7 +162,7 @@ func (t *Tokens) Create(ctx context.Context, caller Caller, req api.TokenRequest
 // CheckTokenName fails for a name that no token can have, without repeating a token that was given by mistake.
 func CheckTokenName(name string) error {
 	switch {
-	case wellFormed(name):
+	case IsToken(name):
 		return problem.New(problem.Invalid, "that is a token's value, not its name").Hint("`tfstate token list` shows the names")
 	case !namePattern.MatchString(name):
 		return problem.New(problem.Invalid, "%.140q cannot be a token's name", name).

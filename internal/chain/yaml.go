@@ -6,7 +6,6 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
@@ -60,7 +59,7 @@ func (v Value) get(name string) Value {
 	return Value{line: v.line}
 }
 
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var syntaxError = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
 // documents returns the file's documents, without the empty ones.
 func documents(text []byte, report *Report) (docs []Value) {
@@ -70,11 +69,7 @@ func documents(text []byte, report *Report) (docs []Value) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return docs
 		} else if err != nil {
-			line := 1
-			if found := syntaxError.FindStringSubmatch(err.Error()); found != nil && found[1] != "" {
-				line, _ = strconv.Atoi(found[1])
-			}
-			report.Add(line, mistake("not valid YAML: %.200s", syntaxError.ReplaceAllString(err.Error(), "")).Hint("%s", textfile.YAMLHint(text)))
+			report.Add(textfile.YAMLLine(err), mistake("not valid YAML: %.200s", syntaxError.ReplaceAllString(err.Error(), "")).Hint("%s", textfile.YAMLHint(text)))
 			return nil
 		}
 		for _, root := range doc.Content {

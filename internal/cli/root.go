@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"tfstate/internal/config"
 	"tfstate/internal/problem"
 )
 
@@ -26,7 +27,14 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	err := newRoot().ExecuteContext(ctx)
+	root := newRoot()
+	// terraform-backend-etcd takes no arguments, and this binary may have been put in its place.
+	if len(os.Args) == 1 && os.Getenv(config.OlderFileVariable) != "" {
+		root.SetArgs([]string{"serve"})
+	} else if len(os.Args) == 1 && config.IsOlderFile(config.OlderFile) {
+		root.SetArgs([]string{"serve", "--config", config.OlderFile})
+	}
+	err := root.ExecuteContext(ctx)
 	if status, ok := errors.AsType[exitWith](err); ok || err == nil {
 		return int(status)
 	}
@@ -51,7 +59,7 @@ func printError(w io.Writer, err error) {
 
 func newRoot() *cobra.Command {
 	root := group("tfstate", "A Terraform and OpenTofu state backend with nothing else to run",
-		newServe(), newKeygen(), newBackend(), newExec(), newChain(), newState(), newSecret(), newToken(), newAudit(), newCluster(), newBackup(), newKey(), newDoctor(), newVersion())
+		newServe(), newKeygen(), newBackend(), newExec(), newChain(), newState(), newSecret(), newToken(), newAudit(), newCluster(), newBackup(), newImport(), newKey(), newDoctor(), newVersion())
 	root.Long = `tfstate stores and locks Terraform and OpenTofu state, sealed and with history.
 Start with "tfstate serve", which says what to do next.
 

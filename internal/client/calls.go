@@ -78,6 +78,11 @@ func (c *Client) Push(ctx context.Context, name string, content []byte, force bo
 	return c.sendState(ctx, call{method: http.MethodPut, path: "/state/content", query: params("name", name, "force", strconv.FormatBool(force))}, content)
 }
 
+// Create stores a state that does not exist yet. Repeating it changes nothing.
+func (c *Client) Create(ctx context.Context, name string, content []byte) (api.Outcome, error) {
+	return c.sendState(ctx, call{method: http.MethodPut, path: "/state/content", query: params("name", name, "create", "true")}, content)
+}
+
 // SetAside stores a state as a refused write, unless the history already has it.
 func (c *Client) SetAside(ctx context.Context, name string, content []byte) (api.Outcome, error) {
 	return c.sendState(ctx, call{method: http.MethodPost, path: "/state/aside", query: params("name", name)}, content)

@@ -47,7 +47,16 @@ type Config struct {
 		Names            []string
 		Lifetime         time.Duration
 	}
-	AuthDisabled bool
+	AuthDisabled      bool
+	BasicAuthFile     string
+	RemoteTermination bool
+
+	Etcd   Etcd
+	Legacy struct{ Read, Clear, AddSlash bool }
+	// Stateless is set for an instance on an outside etcd that needs no data directory. It is not a setting.
+	Stateless bool
+	// Notes are what the log must say about the file.
+	Notes []string
 
 	History struct {
 		KeepFor, KeepDeletedFor time.Duration
@@ -89,6 +98,18 @@ type Config struct {
 	}
 }
 
+// Etcd is an outside etcd.
+type Etcd struct {
+	Endpoints                                   []string
+	CACert, ClientCert, ClientKey, PasswordFile string
+	ConnectionTimeout, RequestTimeout           time.Duration
+	// Prefix begins the keys of tfstate's own.
+	Prefix string
+}
+
+// Outside reports whether the store is in an outside etcd.
+func (c *Config) Outside() bool { return len(c.Etcd.Endpoints) > 0 }
+
 // RunsWorker reports whether there is a worker inside this member. Its modules could read the key,
 // so unless it is asked for, only a lone member has one, and only if it can tell its administrators from strangers.
 func (c *Config) RunsWorker() bool {
@@ -100,7 +121,10 @@ func (c *Config) Self() (Member, bool) { return Find(c.Members, c.Name) }
 
 // complete fills in the defaults that depend on other settings, and checks settings against each other.
 func (c *Config) complete() error {
-	if c.DataDir == "" {
+	if c.AuthDisabled && c.BasicAuthFile != "" {
+		return problem.New(problem.Invalid, "authentication is turned off, yet a basic-auth file is set").Hint("remove one of the two")
+	}
+	if c.DataDir == "" && !c.Stateless {
 		if c.DataDir = datadir.Default(); c.DataDir == "" {
 			return problem.New(problem.Invalid, "there is no home directory to keep the data in").Hint("give --data-dir")
 		}

@@ -40,8 +40,10 @@ func mustLoad(t *testing.T, file string, args ...string) *Config {
 
 func TestReferenceFileHasEverySettingAtItsDefault(t *testing.T) {
 	all := settings(&Config{})
-	values, err := readFile(reference, all)
+	f, err := readFile(reference, all)
 	require.NoError(t, err)
+	require.Empty(t, f.unknown)
+	values := f.values
 	require.Len(t, slices.Collect(maps.Keys(values)), len(all))
 	for _, s := range all {
 		require.Equal(t, s.fallback, values[s.key].text, s.key)
@@ -81,10 +83,10 @@ func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 }
 
 func TestPathsStartAtTheFile(t *testing.T) {
-	values, err := parseFile("/etc/tfstate/c.yaml", []byte("key_file: k\ndata_dir: /d\n"), settings(&Config{}))
+	f, err := parseFile("/etc/tfstate/c.yaml", []byte("key_file: k\ndata_dir: /d\n"), settings(&Config{}))
 	require.NoError(t, err)
-	require.Equal(t, "/etc/tfstate/k", values["key_file"].text)
-	require.Equal(t, "/d", values["data_dir"].text)
+	require.Equal(t, "/etc/tfstate/k", f.values["key_file"].text)
+	require.Equal(t, "/d", f.values["data_dir"].text)
 }
 
 func TestMembers(t *testing.T) {
@@ -161,13 +163,15 @@ func FuzzFile(f *testing.F) {
 	}
 	f.Add([]byte("tls: &a {names: [x], tls: *a}\nauth: *a"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		all := settings(&Config{})
-		values, err := parseFile("c.yaml", text, all)
+		all := append(settings(&Config{}), olderSettings()...)
+		file, err := parseFile("c.yaml", text, all)
 		if err != nil {
 			require.Contains(t, err.Error(), "c.yaml")
+			return
 		}
-		for _, s := range all {
-			_ = s.set(values[s.key].text) // must not panic
+		_, _ = file.translate(false) // must not panic
+		for _, s := range settings(&Config{}) {
+			_ = s.set(file.values[s.key].text) // must not panic
 		}
 	})
 }

@@ -22,9 +22,25 @@ type fileValue struct {
 	where string // file and line
 }
 
-func readFile(path string, all []setting) (map[string]fileValue, error) {
+// file is what a configuration file says.
+type file struct {
+	path    string
+	values  map[string]fileValue
+	unknown []unknownKey
+	// olderDefaults is set if it is terraform-backend-etcd's.
+	olderDefaults bool
+}
+
+type unknownKey struct {
+	key string
+	err error
+	// resembles is set if it looks like a slip for a known one.
+	resembles bool
+}
+
+func readFile(path string, all []setting) (*file, error) {
 	if path == "" {
-		return nil, nil
+		return &file{values: map[string]fileValue{}}, nil
 	}
 	text, err := textfile.Read("configuration file", path)
 	if err != nil {
@@ -34,12 +50,12 @@ func readFile(path string, all []setting) (map[string]fileValue, error) {
 }
 
 // parseFile walks the YAML itself, to name lines in errors and to keep a name like 010 from becoming a number.
-func parseFile(path string, text []byte, all []setting) (map[string]fileValue, error) {
-	w := walker{path: path, all: all, values: map[string]fileValue{}}
+func parseFile(path string, text []byte, all []setting) (*file, error) {
+	w := walker{file: &file{path: path, values: map[string]fileValue{}}, all: slices.Concat(all, olderSettings())}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return w.values, nil
+			return w.file, nil
 		} else if err != nil {
 			return nil, problem.New(problem.Invalid, "%s is not valid YAML: %s", path, strings.TrimPrefix(err.Error(), "yaml: ")).
 				Hint("%s", textfile.YAMLHint(text))
@@ -53,9 +69,8 @@ func parseFile(path string, text []byte, all []setting) (map[string]fileValue, e
 }
 
 type walker struct {
-	path   string
-	all    []setting
-	values map[string]fileValue
+	*file
+	all []setting
 }
 
 func (w walker) where(n *yaml.Node) string { return fmt.Sprintf("%s:%d", w.path, n.Line) }
@@ -83,13 +98,25 @@ func (w walker) section(prefix string, n *yaml.Node) error {
 		} else if len(w.keysUnder(key+".")) > 0 {
 			err = w.section(key+".", pair[1])
 		} else {
-			err = problem.New(problem.Invalid, "%s: unknown setting %.80q", w.where(pair[0]), key).Hint("%s", w.suggest(prefix, key))
+			hint := w.suggest(prefix, key)
+			w.unknown = append(w.unknown, unknownKey{
+				key: key + nestedKeys(resolved(pair[1])), resembles: strings.HasPrefix(hint, "did you mean"),
+				err: problem.New(problem.Invalid, "%s: unknown setting %.80q", w.where(pair[0]), key).Hint("%s", hint),
+			})
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// nestedKeys spells out the keys in a section, as far as they are written there.
+func nestedKeys(n *yaml.Node) (keys string) {
+	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		keys += " " + n.Content[i].Value + nestedKeys(n.Content[i+1])
+	}
+	return keys
 }
 
 func (w walker) value(s setting, key, n *yaml.Node) error {
@@ -148,6 +175,7 @@ func (w walker) keysUnder(prefix string) []string {
 			keys = append(keys, first)
 		}
 	}
+	slices.Sort(keys)
 	return slices.Compact(keys)
 }
 

@@ -35,25 +35,53 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := readFile(orElse(path, os.Getenv(fileVariable)), all)
+	path = orElse(path, os.Getenv(fileVariable))
+	older := os.Getenv(OlderFileVariable)
+	f, err := readFile(orElse(path, older), all)
 	if err != nil {
 		return nil, err
 	}
-	v := viper.New()
+	if c.Notes, err = f.translate(path == "" && older != ""); err != nil {
+		return nil, err
+	}
+	v, set := viper.New(), map[string]bool{}
 	for _, s := range all {
-		origin, err := bind(v, flags, file, s)
+		origin, err := bind(v, flags, f.values, s)
 		if err != nil {
 			return nil, err
 		}
-		text := orElse(strings.TrimSpace(v.GetString(s.key)), s.fallback)
-		if text == "" {
+		given := strings.TrimSpace(v.GetString(s.key))
+		text := orElse(given, s.fallback)
+		if set[s.key] = given != ""; text == "" {
 			continue
 		}
 		if err := s.set(text); err != nil {
 			return nil, problem.New(problem.Invalid, "%s cannot be %.200q: %w", origin, text, err)
 		}
 	}
+	if err := c.completeOlder(f.olderDefaults, func(key string) bool { return set[key] }); err != nil {
+		return nil, err
+	}
 	return c, c.complete()
+}
+
+// EtcdIn returns the outside etcd and the key file that a configuration file names, if there is one. What given has comes first.
+func EtcdIn(path string, given Etcd) (_ Etcd, keyFile string, err error) {
+	f, err := readFile(path, settings(&Config{}))
+	if err == nil {
+		_, err = f.translate(path != "")
+	}
+	if err != nil {
+		return given, "", err
+	}
+	text := func(key string) string { return f.values["etcd_client."+key].text }
+	if len(given.Endpoints) == 0 {
+		given.Endpoints = splitList(text("endpoints"))
+	}
+	given.CACert, given.PasswordFile = orElse(given.CACert, text("auth.ca_cert")), orElse(given.PasswordFile, text("auth.password_auth"))
+	given.ClientCert, given.ClientKey = orElse(given.ClientCert, text("auth.client_cert")), orElse(given.ClientKey, text("auth.client_key"))
+	given.Prefix, err = keyPrefix(orElse(text("prefix"), etcdPrefix))
+	return given, f.values["key_file"].text, err
 }
 
 // bind tells v where s may come from, and names the source that wins.

@@ -71,6 +71,23 @@ func settings(c *Config) []setting {
 		{key: "auth.disabled", fallback: "false", shape: onOff, set: into(&c.AuthDisabled, boolean),
 			flag: "no-auth", usage: "ask for no token; whoever can connect may do anything"},
 
+		{key: "auth.basic_file", shape: path, set: into(&c.BasicAuthFile, verbatim[string]),
+			flag: "basic-auth", usage: "YAML `file` of users and passwords that work beside tokens, reloaded when it changes"},
+		{key: "remote_termination", fallback: "false", shape: onOff, set: into(&c.RemoteTermination, boolean)},
+
+		// As in terraform-backend-etcd, these paths are relative to the working directory.
+		{key: "etcd_client.endpoints", shape: list, set: into(&c.Etcd.Endpoints, words)},
+		{key: "etcd_client.auth.ca_cert", set: into(&c.Etcd.CACert, verbatim[string])},
+		{key: "etcd_client.auth.client_cert", set: into(&c.Etcd.ClientCert, verbatim[string])},
+		{key: "etcd_client.auth.client_key", set: into(&c.Etcd.ClientKey, verbatim[string])},
+		{key: "etcd_client.auth.password_auth", set: into(&c.Etcd.PasswordFile, verbatim[string])},
+		{key: "etcd_client.connection_timeout", fallback: "2m", set: into(&c.Etcd.ConnectionTimeout, olderDuration)},
+		{key: "etcd_client.request_timeout", set: into(&c.Etcd.RequestTimeout, olderDuration)},
+		{key: "etcd_client.prefix", fallback: etcdPrefix, set: into(&c.Etcd.Prefix, keyPrefix)},
+		{key: "legacy_support.read", fallback: "false", shape: onOff, set: into(&c.Legacy.Read, boolean)},
+		{key: "legacy_support.clear", fallback: "false", shape: onOff, set: into(&c.Legacy.Clear, boolean)},
+		{key: "legacy_support.add_slash", fallback: "false", shape: onOff, set: into(&c.Legacy.AddSlash, boolean)},
+
 		{key: "history.keep_for", fallback: "90d", set: into(&c.History.KeepFor, ParseDuration)},
 		{key: "history.keep_versions", fallback: "100", set: into(&c.History.KeepVersions, count(1_000_000))},
 		{key: "history.keep_deleted_for", fallback: "30d", set: into(&c.History.KeepDeletedFor, duration(time.Second, century))},
@@ -100,7 +117,7 @@ func settings(c *Config) []setting {
 		{key: "worker.concurrency", fallback: strconv.Itoa(DefaultConcurrency), set: into(&c.Worker.Concurrency, count(MaxConcurrency))},
 		{key: "worker.run_timeout", fallback: FormatDuration(DefaultRunTimeout), set: into(&c.Worker.RunTimeout, duration(time.Second, MaxRunTimeout))},
 		{key: "worker.drain", fallback: DefaultDrain.String(), set: into(&c.Worker.Drain, duration(0, MaxRunTimeout))},
-		{key: "worker.pass_env", shape: list, set: into(&c.Worker.PassEnv, func(text string) ([]string, error) { return splitList(text), nil })},
+		{key: "worker.pass_env", shape: list, set: into(&c.Worker.PassEnv, words)},
 		{key: "engine_mirror", set: into(&c.EngineMirror, verbatim[string])},
 		{key: "engine_mirror_key", shape: path, set: into(&c.EngineMirrorKey, verbatim[string])},
 		{key: "provider_mirror", shape: pathOrURL, set: into(&c.ProviderMirror, verbatim[string])},

@@ -91,9 +91,9 @@ func oneOf(choices ...string) func(string) (string, error) {
 
 func boolean(text string) (bool, error) {
 	switch strings.ToLower(text) {
-	case "true", "yes", "on", "1":
+	case "true", "yes", "y", "on", "1":
 		return true, nil
-	case "false", "no", "off", "0":
+	case "false", "no", "n", "off", "0":
 		return false, nil
 	}
 	return false, errors.New("write true or false")
@@ -152,4 +152,16 @@ func hostPatterns(text string) ([]string, error) {
 		}
 	}
 	return patterns, nil
+}
+
+func words(text string) ([]string, error) { return splitList(text), nil }
+
+// etcdPrefix is one that no state's key is likely to begin with.
+const etcdPrefix = "_tfstate/"
+
+func keyPrefix(text string) (string, error) {
+	if strings.Trim(text, "/") == "" || len(text) > 256 {
+		return "", errors.New("write up to 256 bytes that no other key begins with, such as /terraform/_tfstate/")
+	}
+	return strings.TrimSuffix(text, "/") + "/", nil
 }

@@ -87,6 +87,15 @@ func (s *Service) Control(ctx context.Context, leading func() bool) {
 	}
 }
 
+// NeedsController reports whether there is a chain to look after, or a notice to deliver.
+func (s *Service) NeedsController(ctx context.Context) bool {
+	count := func(prefix string) clientv3.Op {
+		return clientv3.OpGet(prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
+	}
+	got, err := s.Store.Read(ctx, count(submittedPrefix), count(notify.KeyPrefix))
+	return err == nil && got.Count(0)+got.Count(1) > 0
+}
+
 func (s *Service) newController() *controller {
 	return &controller{
 		Service: s, poller: newPoller(s.Secrets.ForServer), asked: map[string]request{},

@@ -76,7 +76,6 @@ func UnpackSources(text []byte) (map[string]*source.Snapshot, error) {
 }
 
 func headerOf(content []byte) (statefile.Header, error) {
-	var scanner statefile.Scanner
-	_, _ = io.Copy(&scanner, textfile.NewReader(bytes.NewReader(content))) // Header reports the same error
-	return scanner.Header()
+	text, _ := io.ReadAll(textfile.NewReader(bytes.NewReader(content))) // what cannot be decoded is no state
+	return statefile.ReadHeader(text)
 }

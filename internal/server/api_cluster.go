@@ -5,18 +5,26 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/audit"
+	"tfstate/internal/problem"
 	"tfstate/internal/upkeep"
 )
 
+func (s *Server) requireMembers(r *request) error {
+	if s.cfg.Cluster == nil {
+		return problem.New(problem.Conflict, "this instance stores in an outside etcd, and has no members").Hint("etcdctl looks after that")
+	}
+	return r.caller.RequireAdmin()
+}
+
 func (s *Server) clusterStatus(r *request) error {
-	if err := r.caller.RequireAdmin(); err != nil {
+	if err := s.requireMembers(r); err != nil {
 		return err
 	}
 	return reply(r, s.cfg.Cluster.Status(r.Context()), nil)
 }
 
 func (s *Server) initCluster(r *request) error {
-	if err := r.caller.RequireAdmin(); err != nil {
+	if err := s.requireMembers(r); err != nil {
 		return err
 	}
 	status, err := s.cfg.Cluster.Init(r.Context())
@@ -31,7 +39,7 @@ func (s *Server) initCluster(r *request) error {
 }
 
 func (s *Server) removeMember(r *request) error {
-	if err := r.caller.RequireAdmin(); err != nil {
+	if err := s.requireMembers(r); err != nil {
 		return err
 	}
 	name := strings.ToLower(r.query.Get("name"))
@@ -43,7 +51,7 @@ func (s *Server) removeMember(r *request) error {
 }
 
 func (s *Server) checkCluster(r *request) error {
-	if err := r.caller.RequireAdmin(); err != nil {
+	if err := s.requireMembers(r); err != nil {
 		return err
 	}
 	members, err := s.cfg.Cluster.Check(r.Context())

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 
@@ -63,11 +64,14 @@ func (s *Server) pullState(r *request) error {
 }
 
 func (s *Server) pushState(r *request) error {
-	force, err := r.flag("force")
-	if err != nil {
+	force, forceErr := r.flag("force")
+	create, createErr := r.flag("create")
+	switch err := cmp.Or(forceErr, createErr); {
+	case err != nil:
 		return err
-	}
-	if force {
+	case create:
+		return s.upload(r, "", state.Create)
+	case force:
 		return s.upload(r, "", state.ForcePush)
 	}
 	return s.upload(r, "", state.Push)
@@ -109,8 +113,7 @@ func restoreState(r *request) error {
 }
 
 func forceUnlock(r *request) error {
-	out, err := r.States.Unlock(r.Context(), r.caller, r.name, state.Release{ID: r.query.Get("id")})
-	return reply(r, out, err)
+	return r.unlock(state.Release{ID: r.query.Get("id")})
 }
 
 func listLocks(r *request) error {

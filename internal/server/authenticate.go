@@ -16,10 +16,15 @@ func (s *Server) authenticate(r *request, a access) (err error) {
 	for i := 0; i < len(s.cfg.Local) && !known; i++ {
 		r.caller, known = s.cfg.Local[i].Authenticate(token)
 	}
+	if !known {
+		r.caller, known = s.asUser(r, token)
+	}
 	switch {
 	case known:
 	case s.cfg.AuthDisabled:
 		r.caller, known = auth.Anonymous(), true
+	case s.cfg.Users != nil && token != "" && !auth.IsToken(token):
+		return problem.New(problem.Unauthenticated, "the user or the password is wrong")
 	case token == "":
 		return problem.New(problem.Unauthenticated, "no token was given").
 			Hint("Terraform takes it as TF_HTTP_PASSWORD, with any user name; tfstate takes --token or TFSTATE_TOKEN")
@@ -44,6 +49,17 @@ func (s *Server) authenticate(r *request, a access) (err error) {
 	}
 	r.caller.Address = remoteHost(r)
 	return err
+}
+
+// asUser looks in the basic-auth file. Where there is room only for a token, that may be USER:PASSWORD.
+func (s *Server) asUser(r *request, token string) (auth.Caller, bool) {
+	if name, password, ok := r.BasicAuth(); ok {
+		if caller, known := s.cfg.Users.Authenticate(name, password); known {
+			return caller, true
+		}
+	}
+	name, password, _ := strings.Cut(token, ":")
+	return s.cfg.Users.Authenticate(name, password)
 }
 
 // tokenOf takes a Bearer token, or the Basic password, which is all that Terraform can send.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
 )
@@ -17,6 +18,11 @@ const olderLeaseTTL = 600 * time.Second
 func (s *Server) readState(r *request) error { return s.sendVersion(r, 0) }
 
 func (s *Server) sendVersion(r *request, number uint64) error {
+	if number == 0 {
+		if sent, err := s.sendInPlace(r, auth.Read); sent || err != nil {
+			return err
+		}
+	}
 	content, err := r.States.Read(r.Context(), r.caller, r.name, number)
 	if err != nil {
 		return err
@@ -25,6 +31,9 @@ func (s *Server) sendVersion(r *request, number uint64) error {
 }
 
 func (s *Server) readOutputs(r *request) error {
+	if sent, err := s.sendInPlace(r, auth.Outputs); sent || err != nil {
+		return err
+	}
 	return r.States.Outputs(r.Context(), r.caller, r.name, func(doc []byte) error {
 		return s.sendDocument(r, bytes.NewReader(doc), int64(len(doc)), false)
 	})
@@ -42,10 +51,13 @@ func (s *Server) store(r *request, lockID string, mode state.Mode) (api.Outcome,
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	out, err := r.States.Write(r.Context(), r.caller, state.Upload{
+	out, err := r.states().Write(r.Context(), r.caller, state.Upload{
 		Name: r.name, Body: r.body(s.cfg.UploadTime), Size: r.ContentLength, MD5: sum, LockID: lockID, Mode: mode,
 	})
 	s.cfg.Metrics.observeWrite(out, err)
+	if view, ok := r.old(); ok && err == nil {
+		view.AfterWriting(r.Context(), out)
+	}
 	return out, err
 }
 
@@ -54,6 +66,11 @@ func deleteState(r *request) error {
 	if r.ContentLength != 0 {
 		return problem.New(problem.Invalid, "a DELETE with a body is refused, since it looks like an unlock").
 			Hint("remove unlock_method from the backend block")
+	}
+	if view, ok := r.old(); ok {
+		if err := view.BeforeDeleting(r.Context(), r.caller); err != nil {
+			return err
+		}
 	}
 	out, err := r.States.Delete(r.Context(), r.caller, r.name)
 	return reply(r, out, err)
@@ -82,7 +99,7 @@ func lockState(defaultTTL time.Duration) func(*request) error {
 		if err != nil {
 			return err
 		}
-		out, err := r.States.Lock(r.Context(), r.caller, r.name, info, ttl)
+		out, err := r.states().Lock(r.Context(), r.caller, r.name, info, ttl)
 		return reply(r, out, err)
 	}
 }
@@ -99,6 +116,5 @@ func unlockState(r *request) error {
 			return err
 		}
 	}
-	out, err := r.States.Unlock(r.Context(), r.caller, r.name, state.Release{ID: info.ID, Who: info.Who})
-	return reply(r, out, err)
+	return r.unlock(state.Release{ID: info.ID, Who: info.Who})
 }

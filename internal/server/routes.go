@@ -46,7 +46,13 @@ func (s *Server) table() []route {
 	add("UNLOCK", "/states/{name}", withQuorum, nameInPath, unlockState)
 	add("GET", "/outputs/{name}", withQuorum, nameInPath, s.readOutputs)
 
-	older := nameInQuery("state")
+	older := func(r *request, rt route) (state.Name, error) {
+		r.spelt = r.query.Get("state")
+		return nameInQuery("state")(r, rt)
+	}
+	if s.cfg.Terminate != nil {
+		add("POST", "/termination", withoutQuorum, nil, s.terminate)
+	}
 	add("GET", "/state", withQuorum, older, s.readState)
 	add("POST PUT", "/state", withQuorum, older, s.writeState)
 	add("DELETE", "/state", withQuorum, older, deleteState)

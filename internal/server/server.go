@@ -15,6 +15,7 @@ import (
 	"tfstate/internal/audit"
 	"tfstate/internal/auth"
 	"tfstate/internal/instance"
+	"tfstate/internal/legacy"
 	"tfstate/internal/problem"
 	"tfstate/internal/reconcile"
 	"tfstate/internal/secret"
@@ -29,7 +30,9 @@ type Services struct {
 	Secrets   *secret.Service
 	Instances *instance.Service
 	Chains    *reconcile.Service
-	// Backup writes a backup of about BackupSize bytes.
+	// Legacy is set only in an outside etcd.
+	Legacy *legacy.Keys
+	// Backup writes a backup of about BackupSize bytes. It is nil if there is no key to seal one with.
 	Backup     func(context.Context, io.Writer) error
 	BackupSize func() int64
 	// FoundDamage is called when a request meets damaged data.
@@ -57,7 +60,11 @@ type Cluster interface {
 // Config is what a Server is made of.
 type Config struct {
 	Appliance Appliance
-	Cluster   Cluster
+	// Cluster is nil with an outside etcd.
+	Cluster Cluster
+	// Terminate is nil unless /termination is enabled, and Users unless there is a basic-auth file.
+	Terminate func()
+	Users     *auth.BasicFile
 	// Local are the tokens that hold on this member only.
 	Local        []auth.Local
 	AuthDisabled bool
@@ -92,7 +99,9 @@ type request struct {
 	w     *responseWriter
 	query url.Values
 	// name is the state that the request is about, on routes that have one.
-	name   state.Name
+	name state.Name
+	// spelt is the name as the client wrote it, on the routes of terraform-backend-etcd.
+	spelt  string
 	caller auth.Caller
 	// Services is set on the routes that need a quorum.
 	*Services

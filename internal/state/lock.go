@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -55,6 +56,11 @@ func (s *Service) Lock(ctx context.Context, caller auth.Caller, name Name, info 
 		now := s.now().UTC()
 		held := heldLock{Info: info, Actor: caller.Name, Since: now, TTL: int64(ttl / time.Second), Lease: lease}
 		c := s.change(sn)
+		if s.neighbour != nil {
+			if held.Along, err = s.neighbour.Locking(ctx, c, info.ID, lease, ttl); err != nil {
+				return out, err
+			}
+		}
 		c.Put(name.headKey(), sn.head.Value)
 		c.Put(name.lockKey(), held, clientv3.WithLease(lease))
 		c.Put(name.tenureKey(info.ID), tenure{Began: now, Who: info.Who, Operation: info.Operation, Changes: sn.head.Value.Changes})
@@ -65,7 +71,11 @@ func (s *Service) Lock(ctx context.Context, caller auth.Caller, name Name, info 
 		out.Changed = err == nil
 		return out, err
 	})
-	if problem.KindOf(err) == problem.NoSpace {
+	_, worded := errors.AsType[*LockRefusal](err)
+	if lease != 0 && worded {
+		go s.kv.Revoke(context.WithoutCancel(ctx), lease)
+	}
+	if kind := problem.KindOf(err); !worded && (kind == problem.NoSpace || s.neighbour != nil && (kind == problem.Conflict || kind == problem.Damaged)) {
 		refusal := s.refuseLock(err)
 		if printsOnlyID(info.Version) {
 			refusal.Holder.ID = refusal.Holder.Info
@@ -176,6 +186,9 @@ func (s *Service) Unlock(ctx context.Context, caller auth.Caller, name Name, r R
 	c := s.kv.Change()
 	c.IfUnchanged(name.lockKey(), sn.lock.Rev)
 	c.Delete(name.lockKey())
+	if held.Along != "" {
+		c.DeleteForeignIfUnchanged(held.Along, sn.lock.Rev)
+	}
 	if out.Changed, err = s.audit.CommitDeletes(ctx, c, caller.Actor, event); !out.Changed {
 		return out, err
 	}

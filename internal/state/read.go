@@ -65,6 +65,11 @@ func unreadable(name Name, v version, err error) error {
 	return fmt.Errorf("read version %d of %s: %w", v.Number, name, err)
 }
 
+// ErrEncrypted is the answer to a request for the outputs of a state that OpenTofu has encrypted.
+func ErrEncrypted(name Name) error {
+	return problem.New(problem.Conflict, "%s is encrypted by OpenTofu, so tfstate cannot see its outputs", name).Hint("read /states/… instead, with the key")
+}
+
 // Outputs passes to send a state document that holds only the current version's outputs that are not sensitive.
 func (s *Service) Outputs(ctx context.Context, caller auth.Caller, name Name, send func([]byte) error) error {
 	if err := caller.Require(auth.Outputs, string(name)); err != nil {
@@ -81,8 +86,7 @@ func (s *Service) Outputs(ctx context.Context, caller auth.Caller, name Name, se
 	at := v.Header.OutputsAt
 	switch {
 	case v.Header.Encrypted:
-		return problem.New(problem.Conflict, "%s is encrypted by OpenTofu, so tfstate cannot see its outputs", name).
-			Hint("read /states/… instead, with the key")
+		return ErrEncrypted(name)
 	case at.End-at.Start > MaxOutputs:
 		return problem.New(problem.Conflict, "the outputs of %s are larger than %s", name, humanize.IBytes(MaxOutputs)).
 			Hint("read /states/… instead")

@@ -107,6 +107,8 @@ type heldLock struct {
 	Since time.Time   `json:"since"`
 	TTL   int64       `json:"ttl,omitempty"` // seconds
 	Lease store.Lease `json:"lease,omitempty"`
+	// Along is the key of a neighbour's lock that was taken in the same transaction.
+	Along string `json:"along,omitempty"`
 }
 
 func (l heldLock) view(name Name) *api.Lock {

@@ -17,6 +17,8 @@ const (
 	Push
 	// ForcePush is a Push that may have any serial and lineage.
 	ForcePush
+	// Create is an import, which fails without being kept if the state has been written or is locked.
+	Create
 	// Aside is a state that a run could not save in time. It is kept for a person to adopt or dismiss.
 	Aside
 	// late is a write from a run that has ended.

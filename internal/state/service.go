@@ -41,6 +41,8 @@ type Service struct {
 	slots  chan struct{}
 	// outputs bounds the bytes of outputs that are in memory.
 	outputs *semaphore.Weighted
+	// neighbour is nil except in what Beside returns.
+	neighbour Neighbour
 }
 
 // New returns the states in kv.

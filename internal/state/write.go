@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type Upload struct {
 	MD5    []byte
 	LockID string
 	Mode   Mode
+	// Why replaces the usual reason for setting it aside.
+	Why string
 }
 
 // Write stores an upload. One that the rules refuse is kept as a refused
@@ -51,24 +54,43 @@ func (s *Service) Write(ctx context.Context, caller auth.Caller, up Upload) (out
 		bases = nil
 	}
 	err = s.ingest(ctx, before, up.Body, up.MD5, bases, func(doc *document) error {
+		if s.neighbour != nil && up.Mode != Aside && up.Mode != late {
+			if err := s.neighbour.BeforeWriting(ctx, up.Mode); err != nil {
+				return err
+			}
+		}
 		out, err = s.update(ctx, up.Name, up.LockID, func(sn snapshot) (api.Outcome, error) {
 			if sn.live() && sn.current.Value.Blob.Digest == doc.ref.Digest && !damaged {
 				return sn.unchanged(), nil
 			}
-			if up.Mode == Aside {
-				if known, err := s.inHistory(ctx, sn, doc); known || err != nil {
-					return sn.unchanged(), err
-				}
-			}
-			v := s.nextVersion(sn, caller, doc)
-			if v.Reason = judge(sn, up.LockID, up.Mode, doc.header); v.refused() {
-				return s.keepAside(ctx, caller, sn, doc, v)
-			}
-			return s.accept(ctx, caller, sn, doc, v, up)
+			return s.settle(ctx, caller, sn, doc, up)
 		})
 		return err
 	})
 	return out, err
+}
+
+// settle accepts or refuses a document that is not the current version.
+func (s *Service) settle(ctx context.Context, caller auth.Caller, sn snapshot, doc *document, up Upload) (out api.Outcome, err error) {
+	if up.Mode == Aside {
+		if known, err := s.inHistory(ctx, sn, doc); known || err != nil {
+			return sn.unchanged(), err
+		}
+	}
+	v, c := s.nextVersion(sn, caller, doc), s.change(sn)
+	if v.Reason = cmp.Or(up.Why, judge(sn, up.LockID, up.Mode, doc.header)); s.neighbour != nil && up.Mode != Aside && up.Mode != late {
+		objection, err := s.neighbour.Writing(ctx, c)
+		if v.Reason = cmp.Or(objection, v.Reason); err != nil {
+			return out, err
+		}
+	}
+	switch {
+	case up.Mode == Create && (v.refused() || sn.current.Exists()):
+		return out, problem.New(problem.Conflict, "%s cannot be created: %s", sn.name, cmp.Or(v.Reason, "it exists"))
+	case v.refused():
+		return s.keepAside(ctx, caller, sn, doc, v)
+	}
+	return s.accept(ctx, c, caller, sn, doc, v, up)
 }
 
 // inHistory reports whether some version, refused or not, has the document's bytes.
@@ -95,12 +117,11 @@ func (s *Service) nextVersion(sn snapshot, caller auth.Caller, doc *document) ve
 	}
 }
 
-func (s *Service) accept(ctx context.Context, caller auth.Caller, sn snapshot, doc *document, v version, up Upload) (api.Outcome, error) {
+func (s *Service) accept(ctx context.Context, c *store.Change, caller auth.Caller, sn snapshot, doc *document, v version, up Upload) (api.Outcome, error) {
 	v.Flags = flagsFor(sn, up.LockID, doc.header)
 	if up.Mode != Backend {
 		v.Flags = append(v.Flags, api.FlagPushed)
 	}
-	c := s.change(sn)
 	next := makeCurrent(c, sn, v)
 	if t := sn.tenure.Value; sn.tenure.Exists() {
 		t.Changes, t.Serial = next.Changes, doc.header.Serial

@@ -111,3 +111,12 @@ func (f *fields) header(resources int) (Header, error) {
 func notAState(format string, args ...any) *problem.Error {
 	return problem.New(problem.Invalid, "not a state document: "+format, args...)
 }
+
+// ReadHeader returns the header of a whole document.
+func ReadHeader(content []byte) (Header, error) {
+	var scanner Scanner
+	if _, err := scanner.Write(content); err != nil {
+		return Header{}, err
+	}
+	return scanner.Header()
+}

@@ -20,6 +20,9 @@ type Change struct {
 	ops        []clientv3.Op
 	receipt    *clientv3.Op
 	err        error
+
+	foreignConditions []clientv3.Cmp
+	foreignOps        []clientv3.Op
 }
 
 // Change starts a transaction.
@@ -58,13 +61,17 @@ func (c *Change) Delete(key string, opts ...clientv3.OpOption) {
 // DeleteIfUnchanged removes key if it was last changed at rev. The rest of the
 // change happens either way. Fewer than MaxOps of these fit in a change.
 func (c *Change) DeleteIfUnchanged(key string, rev int64) {
-	unchanged := clientv3.Compare(clientv3.ModRevision(key), "=", rev)
-	c.ops = append(c.ops, clientv3.OpTxn([]clientv3.Cmp{unchanged}, []clientv3.Op{clientv3.OpDelete(key)}, nil))
+	c.ops = append(c.ops, deleteIfUnchanged(key, rev))
+}
+
+func deleteIfUnchanged(key string, rev int64) clientv3.Op {
+	return clientv3.OpTxn([]clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(key), "=", rev)}, []clientv3.Op{clientv3.OpDelete(key)}, nil)
 }
 
 // Join adds the conditions and the operations of other.
 func (c *Change) Join(other *Change) {
 	c.conditions, c.ops, c.err = append(c.conditions, other.conditions...), append(c.ops, other.ops...), cmp.Or(c.err, other.err)
+	c.foreignConditions, c.foreignOps = append(c.foreignConditions, other.foreignConditions...), append(c.foreignOps, other.foreignOps...)
 }
 
 // WithReceipt returns a copy of c that also stores record under key, which no
@@ -108,7 +115,7 @@ func (c *Change) Commit(ctx context.Context) (bool, error) {
 		}
 	}
 	resp, err := persist(ctx, c.store, func(ctx context.Context) (*clientv3.TxnResponse, error) {
-		return c.store.backend.KV.Txn(ctx).If(conditions...).Then(ops...).Else(otherwise...).Commit()
+		return c.txn(ctx, conditions, ops, otherwise)
 	})
 	if err != nil {
 		return false, err

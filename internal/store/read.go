@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"slices"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -20,6 +21,9 @@ type Snapshot struct{ resp *clientv3.TxnResponse }
 
 // Read runs up to MaxOps gets as one linearizable read, unless all of them are serializable.
 func (s *Store) Read(ctx context.Context, gets ...clientv3.Op) (Snapshot, error) {
+	if s.backend.Outside && !slices.ContainsFunc(gets, func(op clientv3.Op) bool { return !op.IsSerializable() }) {
+		gets = append(slices.Clip(gets), clientv3.OpGet(IdentityKey, clientv3.WithCountOnly()))
+	}
 	resp, err := persist(ctx, s, func(ctx context.Context) (*clientv3.TxnResponse, error) {
 		return s.backend.KV.Txn(ctx).Then(gets...).Commit()
 	})

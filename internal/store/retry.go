@@ -30,7 +30,7 @@ func persist[T any](ctx context.Context, s *Store, call func(context.Context) (T
 			return result, nil
 		}
 		if !transient(err) {
-			return result, explain(err)
+			return result, s.explain(err)
 		}
 		if time.Since(began) >= patience {
 			patience *= 2 // the disk may just be slow
@@ -40,6 +40,9 @@ func persist[T any](ctx context.Context, s *Store, call func(context.Context) (T
 		case <-held.Done():
 			if ctx.Err() != nil {
 				return result, problem.New(problem.Unavailable, "gave up waiting for the cluster: %w", context.Cause(ctx))
+			}
+			if s.backend.Outside {
+				return result, problem.New(problem.Unavailable, "etcd did not answer within %s: %w", s.backend.Hold, err).Hint("check it with `etcdctl endpoint health`")
 			}
 			return result, problem.New(problem.Unavailable, "no majority of the cluster's members answered within %s", s.backend.Hold).
 				Hint("`tfstate cluster status` shows which members are missing")
@@ -79,7 +82,13 @@ func transient(err error) bool {
 	}
 }
 
-func explain(err error) error {
+func (s *Store) explain(err error) error {
+	if errors.Is(err, rpctypes.ErrPermissionDenied) {
+		return problem.New(problem.Forbidden, "etcd does not let tfstate's user at these keys").Hint("grant them to that user's role in etcd")
+	}
+	if errors.Is(err, rpctypes.ErrNoSpace) && s.backend.Outside {
+		return problem.New(problem.NoSpace, "etcd has reached its quota").Hint("compact and defragment it, and disarm its alarm; tfstate does none of that to an etcd that it does not own")
+	}
 	if errors.Is(err, rpctypes.ErrNoSpace) {
 		return problem.New(problem.NoSpace, "the database has reached its quota").
 			Hint("space is being reclaimed; if this lasts, remove states with `tfstate state rm --purge`, or raise cluster.quota")

@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -34,11 +35,19 @@ type Backend struct {
 	Room func() error
 	// Pin, if set, keeps the revisions from now on from being compacted, until release is called.
 	Pin func() (release func())
+	// Outside marks an etcd of other people's. Its members take turns at answering, so every read asks a quorum.
+	Outside bool
+	// Prefix replaces the usual one, if it is set.
+	Prefix string
 }
+
+func (b Backend) prefix() string { return cmp.Or(b.Prefix, Prefix) }
 
 // Store is an open store.
 type Store struct {
-	backend  Backend
+	backend Backend
+	// whole is the etcd without the prefix.
+	whole    clientv3.KV
 	ring     func() *keyring.Ring
 	adopting sync.Mutex
 	unlocked atomic.Pointer[unlocked]
@@ -47,8 +56,8 @@ type Store struct {
 // Open unlocks the store in backend, creating it if a quorum confirms that
 // there is none. A store that exists opens without quorum and without a write.
 func Open(ctx context.Context, backend Backend, ring func() *keyring.Ring) (*Store, error) {
-	backend.KV = namespace.NewKV(backend.KV, Prefix)
-	s := &Store{backend: backend, ring: ring}
+	s := &Store{backend: backend, whole: backend.KV, ring: ring}
+	s.backend.KV = namespace.NewKV(backend.KV, backend.prefix())
 	if err := s.loadIdentity(ctx); err != nil {
 		return nil, err
 	}

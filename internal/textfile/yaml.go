@@ -2,6 +2,8 @@ package textfile
 
 import (
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -19,4 +21,15 @@ func YAMLHint(text []byte) string {
 		}
 	}
 	return "write one `key: value` per line, and indent with spaces"
+}
+
+var yamlLine = regexp.MustCompile(`^yaml: line (\d+): `)
+
+// YAMLLine returns the line that a YAML decoder's error is about, or 1.
+func YAMLLine(err error) int {
+	line := 1
+	if found := yamlLine.FindStringSubmatch(err.Error()); found != nil {
+		line, _ = strconv.Atoi(found[1])
+	}
+	return line
 }

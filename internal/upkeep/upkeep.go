@@ -66,9 +66,7 @@ type keeper struct {
 	failures prometheus.Counter
 }
 
-// Run works until ctx ends. Only the leader does anything, to save work; nothing
-// breaks if two members believe that they lead.
-func Run(ctx context.Context, cfg Config) {
+func newKeeper(cfg Config) *keeper {
 	with := promauto.With(cfg.Metrics)
 	k := &keeper{
 		Config: cfg, complaints: map[string]string{},
@@ -79,7 +77,25 @@ func Run(ctx context.Context, cfg Config) {
 	}
 	k.pruned.WithLabelValues("retention")
 	k.pruned.WithLabelValues("space")
+	return k
+}
 
+// RunOutside is Run for an outside etcd, where there is no Member. Every instance applies retention, and none compacts.
+func RunOutside(ctx context.Context, cfg Config) {
+	for k, wait := newKeeper(cfg), min(cfg.Interval, 10*time.Second); ; k.rounds, wait = k.rounds+1, cfg.Interval {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait): // the first comes early, since a sidecar does not live long
+			k.step(ctx, "retention", func(ctx context.Context) error { return k.expire(ctx, k.rounds%roundsPerSweep == 0) })
+		}
+	}
+}
+
+// Run works until ctx ends. Only the leader does anything, to save work; nothing
+// breaks if two members believe that they lead.
+func Run(ctx context.Context, cfg Config) {
+	k := newKeeper(cfg)
 	for rounds, glances := time.Tick(cfg.Interval), time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():
@@ -97,7 +113,7 @@ func Run(ctx context.Context, cfg Config) {
 
 // step runs work on the leader, and logs a failure unless it is the same as last time.
 func (k *keeper) step(ctx context.Context, name string, work func(context.Context) error) {
-	if !k.Member.Leading() {
+	if k.Member != nil && !k.Member.Leading() {
 		return
 	}
 	complaint := ""

@@ -1,0 +1,120 @@
+package appliance
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"io"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"tfstate/internal/audit"
+	"tfstate/internal/auth"
+	"tfstate/internal/backup"
+	"tfstate/internal/blob"
+	"tfstate/internal/config"
+	"tfstate/internal/datadir"
+	"tfstate/internal/instance"
+	"tfstate/internal/keyring"
+	"tfstate/internal/reconcile"
+	"tfstate/internal/secret"
+	"tfstate/internal/server"
+	"tfstate/internal/state"
+	"tfstate/internal/store"
+	"tfstate/internal/upkeep"
+)
+
+// face is what clients meet, whether the etcd behind it is embedded or not.
+type face struct {
+	cfg     *config.Config
+	version string
+	log     *slog.Logger
+	keys    *keyring.Source
+	metrics *prometheus.Registry
+	// terminate stops the process as a signal would.
+	terminate func()
+
+	own   *ownCertificate // may be nil
+	users *auth.BasicFile // may be nil
+	certs certificates
+	// workerToken lets the worker inside a member claim runs.
+	workerToken string
+}
+
+func newFace(cfg *config.Config, version string, stderr io.Writer) face {
+	return face{cfg: cfg, version: version, log: newLogger(cfg, stderr), metrics: prometheus.NewRegistry()}
+}
+
+// readFiles reads the user's certificate and passwords, before anything is stored.
+func (a *face) readFiles() (err error) {
+	if a.own, err = loadOwnCertificate(a.cfg, a.log); err == nil && a.cfg.BasicAuthFile != "" {
+		a.users, err = auth.LoadBasicFile(a.cfg.BasicAuthFile, a.log)
+	}
+	return err
+}
+
+// serve starts answering, and leaves in the data directory, if there is one, what the command line needs to get in.
+func (a *face) serve(f *front, behind server.Appliance, members server.Cluster) (endpoint datadir.Endpoint, err error) {
+	endpoint = a.endpoint(f.api.Addr().(*net.TCPAddr), a.own)
+	if a.certs, err = a.newCertificates(a.own); err != nil {
+		return endpoint, err
+	}
+	routes := server.Config{
+		Appliance: behind, Cluster: members, Users: a.users, AuthDisabled: a.cfg.AuthDisabled,
+		Gzip: a.cfg.Gzip, UploadTime: a.cfg.Limits.UploadTime, Metrics: server.NewMetrics(a.metrics), Log: a.log,
+	}
+	if a.cfg.RemoteTermination {
+		routes.Terminate = a.terminate
+	}
+	if dir := a.cfg.DataDir; !a.cfg.Stateless {
+		admin, err := auth.LoadLocalAdmin(dir.AdminTokenFile(), a.cfg.Name)
+		if err != nil {
+			return endpoint, err
+		}
+		if err := cmp.Or(datadir.WriteFile(dir.CAFile(), a.keys.Ring().ClientBundle(), 0o644), datadir.WriteJSON(dir.EndpointFile(), endpoint)); err != nil {
+			return endpoint, err
+		}
+		worker, value := auth.NewLocalWorker(a.cfg.Name, a.cfg.Worker.Pool)
+		routes.Local, a.workerToken = []auth.Local{admin, worker}, value
+	}
+	handler, listener := server.New(routes), f.api
+	if !a.cfg.TLS.Disabled {
+		// HTTP/1.1 only: one state per request gains nothing from HTTP/2, whose flow control slows large ones.
+		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: a.certs.choose, NextProtos: []string{"http/1.1"}})
+	}
+	f.start(listener, handler, a.log)
+	if f.metrics != nil {
+		f.start(f.metrics, handler.MetricsOnly(), a.log)
+	}
+	return endpoint, nil
+}
+
+func (a *face) newServices(kv *store.Store, blobs *blob.Store, headroom func() error, behind server.Appliance) server.Services {
+	c, log := a.cfg, audit.New(kv, a.cfg.Name, time.Now, a.log)
+	limits := state.Limits{Size: c.Limits.StateSize, Uploads: c.Limits.Uploads, UploadTime: c.Limits.UploadTime, Headroom: headroom}
+	s := server.Services{States: state.New(kv, blobs, log, limits, time.Now), Tokens: auth.NewTokens(kv, log, time.Now), Audit: log, Secrets: secret.New(kv, log, time.Now)}
+	s.Instances = instance.New(kv, blobs, s.States, log, limits, time.Now)
+	s.Chains = reconcile.New(reconcile.Config{
+		Store: kv, States: s.States, Instances: s.Instances, Secrets: s.Secrets, Audit: log, NotifyHosts: c.NotifyHosts, Metrics: a.metrics, Log: a.log, Now: time.Now,
+		Readable: func() bool { _, err := behind.LocalServices(); return err == nil },
+	})
+	s.Backup = func(ctx context.Context, w io.Writer) error {
+		return backup.Write(ctx, w, kv, a.keys.Ring(), c.Name, time.Now())
+	}
+	return s
+}
+
+func (a *face) retention() state.Retention {
+	h := a.cfg.History
+	return state.Retention{For: h.KeepFor, Versions: h.KeepVersions, DeletedFor: h.KeepDeletedFor}
+}
+
+func (a *face) upkeepConfig(kv *store.Store, blobs *blob.Store, s server.Services) upkeep.Config {
+	return upkeep.Config{
+		Store: kv, Blobs: blobs, States: s.States, Instances: s.Instances, Chains: s.Chains, Audit: s.Audit, Ring: a.keys.Ring, Retention: a.retention(),
+		AuditKeepFor: a.cfg.AuditKeepFor, Interval: a.cfg.UpkeepInterval, Quota: a.cfg.Cluster.Quota, Metrics: a.metrics, Log: a.log,
+	}
+}

@@ -1,0 +1,70 @@
+package server
+
+import (
+	"bytes"
+
+	"tfstate/internal/api"
+	"tfstate/internal/auth"
+	"tfstate/internal/legacy"
+	"tfstate/internal/state"
+	"tfstate/internal/statefile"
+)
+
+// This file brings in the keys of older backends, which only an outside etcd has.
+
+// old returns the request's state as those keys have it, if there can be any.
+func (r *request) old() (view legacy.View, ok bool) {
+	if r.Legacy == nil {
+		return view, false
+	}
+	return r.Legacy.View(r.name, r.spelt), true
+}
+
+// states is the service to lock and write through.
+func (r *request) states() *state.Service {
+	if view, ok := r.old(); ok {
+		return r.States.Beside(view)
+	}
+	return r.States
+}
+
+// sendInPlace answers with a state that is still in the old keys, or with its outputs, and reports whether there is one.
+func (s *Server) sendInPlace(r *request, right auth.Right) (bool, error) {
+	view, ok := r.old()
+	if !ok {
+		return false, nil
+	}
+	content, h, err := view.Read(r.Context(), r.caller, right)
+	if content == nil || err != nil {
+		return false, err
+	}
+	if right == auth.Outputs && h.Encrypted {
+		return false, state.ErrEncrypted(r.name)
+	}
+	if right == auth.Outputs {
+		if content, err = statefile.PublicOutputs(h, content[h.OutputsAt.Start:h.OutputsAt.End]); err != nil {
+			return false, err
+		}
+	}
+	return true, s.sendDocument(r, bytes.NewReader(content), int64(len(content)), h.Encrypted)
+}
+
+func (r *request) unlock(release state.Release) error {
+	if view, ok := r.old(); ok {
+		if released, err := view.ForceUnlock(r.Context(), r.caller, r.Audit, release.ID); released || err != nil {
+			return reply(r, api.Outcome{Name: string(r.name), Changed: true}, err)
+		}
+	}
+	out, err := r.States.Unlock(r.Context(), r.caller, r.name, release)
+	return reply(r, out, err)
+}
+
+// terminate answers first. The stop then waits for this request as for any other.
+func (s *Server) terminate(r *request) error {
+	if err := r.caller.RequireAll(auth.Write, "*"); err != nil {
+		return err
+	}
+	s.cfg.Log.Info("asked to stop through /termination", "caller", r.caller.Name, "from", remoteHost(r))
+	defer s.cfg.Terminate()
+	return reply(r, api.Health{Status: "ok"}, nil)
+}
