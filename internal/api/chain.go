@@ -85,6 +85,9 @@ const (
 	SourceFailed      = "SourceFailed"
 )
 
+// Dropping is the reason of a Ready that is false because the chain is being dropped, with no destroy.
+const Dropping = "Dropping"
+
 // Condition is one fact about a chain.
 type Condition struct {
 	Type string `json:"type"`
@@ -123,6 +126,10 @@ const (
 	RunCancelled = "cancelled"
 	// RunDeferred changed nothing, because something was locked or out of reach, and is tried again.
 	RunDeferred = "deferred"
+	// RunApproved, RunRejected and RunVoid are what becomes of RunAwaiting, as does RunCancelled.
+	RunApproved = "approved"
+	RunRejected = "rejected"
+	RunVoid     = "void"
 )
 
 // Run is one run of a submitted instance.

@@ -47,6 +47,8 @@ const (
 	StepPlan    = "plan"
 	StepApprove = "approve"
 	StepApply   = "apply"
+	// StepDestroy stands for StepApply in the result of a module that was being destroyed.
+	StepDestroy = "destroy"
 )
 
 // The values of ModuleResult.Status.

@@ -948,7 +948,7 @@ components:
         kind: {type: string, enum: [apply, plan, drift, destroy]}
         reason: {type: string, description: "Why it was started"}
         approved: {type: boolean, description: Whether that was an approval}
-        result: {type: string, enum: [running, succeeded, failed, awaiting, cancelled, deferred]}
+        result: {type: string, enum: [running, succeeded, failed, awaiting, approved, rejected, void, cancelled, deferred]}
         message: {type: string}
         generation: {type: integer}
         specHash: {type: string}

@@ -31,6 +31,8 @@ type Chain struct {
 
 	// firstLine is that of its document, and nextLine that of the next one, if any.
 	firstLine, nextLine int
+	// written is its name without what the command line says.
+	written instance.ID
 }
 
 // Policy is how the cluster looks after a submitted chain.
@@ -202,4 +204,12 @@ func Suggest(name string, known []string, what string) string {
 		known = append(slices.Clone(known[:shown]), "…")
 	}
 	return what + ": " + cmp.Or(strings.Join(known, ", "), "none")
+}
+
+// InModule names the module, and its path, before an error of its repository.
+func InModule(module, path string, err error) error {
+	if path == "" || path == "." {
+		return fmt.Errorf("module %s: %w", module, err)
+	}
+	return fmt.Errorf("module %s, at path %s: %w", module, path, err)
 }

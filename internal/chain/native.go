@@ -2,17 +2,27 @@ package chain
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
 	"tfstate/internal/auth"
 	"tfstate/internal/install"
-	"tfstate/internal/instance"
 	"tfstate/internal/tfconfig"
 )
 
 // DefaultPool is the pool of chains and workers that name none.
 const DefaultPool = "default"
+
+var poolName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+// CheckPool fails unless every kind of worker can have a pool of this name.
+func CheckPool(name string) error {
+	if !poolName.MatchString(name) {
+		return mistake("a pool cannot be named %.80q", name).Hint("its name is up to 63 letters, digits and . _ -, and begins with a letter or a digit")
+	}
+	return nil
+}
 
 var defaultPolicy = Policy{PollInterval: time.Minute, Pool: DefaultPool}
 
@@ -53,7 +63,7 @@ func (d decoder) chainKeys(c *Chain) keys {
 		},
 		"pool": func(f Field) {
 			p.Pool = d.text(f)
-			d.Add(f.Line, instance.CheckName("a pool", p.Pool))
+			d.Add(f.Line, CheckPool(p.Pool))
 		},
 		"reads":  func(f Field) { p.Reads = d.reads(f) },
 		"notify": func(f Field) { p.Notify = d.notifications(f) },
@@ -76,6 +86,10 @@ func (d decoder) reads(f Field) (patterns []string) {
 
 func (d decoder) notifications(f Field) (all []Notification) {
 	for _, item := range d.items(f) {
+		if item.kind != mapping {
+			d.Add(item.line, mistake("each entry of notify needs the key url").Hint("write `- url: https://…` on a line below `notify:`"))
+			continue
+		}
 		var n Notification
 		d.object("notify", item, keys{"url": d.into(&n.URL), "secret": func(f Field) { n.Secret = d.reference(f) }})
 		// The address is not repeated: a chat's webhook holds its secret in the path.

@@ -23,6 +23,16 @@ type Naming struct {
 	Guess string
 }
 
+// clash is for two chains that the file tells apart, and the command line does not.
+func (n Naming) clash(a, b, both instance.ID) error {
+	flag, value := "--instance", n.Instance
+	if a.Chain != b.Chain {
+		flag, value = "--name", n.Name
+	}
+	return mistake("with %s %s, the file's chains %s and %s would both be %s", flag, value, a, b, both).
+		Hint("leave out %s, or put the one that you mean in a file of its own", flag)
+}
+
 // File is the text of a chain file, and where it came from.
 type File struct {
 	Path string
@@ -73,7 +83,10 @@ func (f File) Parse(naming Naming) ([]*Chain, error) {
 		if c.firstLine = doc.line; i+1 < len(docs) {
 			c.nextLine = docs[i+1].line
 		}
-		if slices.ContainsFunc(chains, func(other *Chain) bool { return other.ID == c.ID }) {
+		if same := slices.IndexFunc(chains, func(other *Chain) bool { return other.ID == c.ID }); same >= 0 {
+			if first := chains[same].written; first != c.written && d.Err() == nil {
+				return nil, naming.clash(first, c.written, c.ID)
+			}
 			d.Add(doc.line, mistake("the file already has a chain named %s", c.ID))
 		}
 		c.Warnings, d.Warnings, chains = d.Warnings, nil, append(chains, c)
@@ -112,6 +125,7 @@ func (d decoder) document(doc Value, naming Naming) *Chain {
 		return nil
 	}
 
+	c.written = instance.ID{Chain: cmp.Or(c.Chain, naming.Guess), Instance: cmp.Or(c.Instance, instance.Default)}
 	c.Chain, c.Instance = cmp.Or(naming.Name, c.Chain), cmp.Or(naming.Instance, c.Instance, instance.Default)
 	if c.Guessed = c.Chain == "" && c.Foreign; c.Guessed {
 		c.Chain = naming.Guess

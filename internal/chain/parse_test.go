@@ -45,6 +45,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{head + "- {name: a, path: a}\nengineVersion: newest", "f.yaml:5: ", ""},
 		{head + "- {name: a, path: a}\npollInterval: 500ms", "f.yaml:5: pollInterval must be 1s at the least", ""},
 		{head + "- {name: a, path: a}\nreads: [secrets/*]", "f.yaml:5: \"secrets/*\" is no pattern of states", ""},
+		{head + "- {name: a, path: a}\npool: a b", `f.yaml:5: a pool cannot be named "a b"`, "letters, digits"},
 		{head + "- {name: a, path: a}\nname: d", `f.yaml:5: "name" is already set on line 2`, ""},
 		{head + "- name: a\n  path: a\n  arg: {}", `f.yaml:6: unknown key "arg" in a module`, "did you mean args?"},
 		{head + "- {name: a/b, path: a}", `f.yaml:4: a module cannot be named "a/b"`, "no /"},
@@ -68,6 +69,26 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		require.Contains(t, problem.HintOf(err), c.hint, c.text)
 		require.NotContains(t, err.Error()+problem.HintOf(err), "hunter2")
 	}
+}
+
+func TestNotifyWithoutItsKeyIsOneMistake(t *testing.T) {
+	for _, value := range []string{"https://chat.example/hunter2", "[https://chat.example/hunter2]"} {
+		_, err := parse(head + "- {name: a, path: a}\nnotify: " + value)
+		require.EqualError(t, err, "f.yaml:5: each entry of notify needs the key url")
+		require.Contains(t, problem.HintOf(err), "- url: ")
+	}
+}
+
+func TestAClashIsBlamedOnItsCause(t *testing.T) {
+	two := func(first, second string, naming Naming) error {
+		const run = "kind: TfRun\nmetadata: {%s}\nspec: {source: {module: git.example.com/a.git}}\n---\n"
+		_, err := File{"f.yaml", fmt.Appendf(nil, run+run, first, second)}.Parse(naming)
+		return err
+	}
+	require.EqualError(t, two("name: web, namespace: dev", "name: web, namespace: prod", Naming{Instance: "qa"}),
+		"with --instance qa, the file's chains web/dev and web/prod would both be web/qa")
+	require.ErrorContains(t, two("name: a", "name: b", Naming{Name: "c", Instance: "qa"}), "with --name c, ")
+	require.ErrorContains(t, two("name: a", "name: a", Naming{Instance: "qa"}), "f.yaml:5: the file already has")
 }
 
 func TestAliasesCannotBlowUp(t *testing.T) {

@@ -133,6 +133,11 @@ func readChainFile(cmd *cobra.Command, path string, orName bool) (f chainFile, e
 		f.chains = []*chain.Chain{{ID: id}}
 		return f, nil
 	}
+	name, which, _ := strings.Cut(path, "/")
+	if orName && errors.Is(err, fs.ErrNotExist) && !strings.Contains(path, ".") && (instance.ID{Chain: name, Instance: which}).Check() == nil {
+		return f, problem.New(problem.NotFound, "%w", err).
+			Hint("for an instance of a chain, write `%s %s --instance %s`", cmd.CommandPath(), problem.Arg(name), problem.Arg(which))
+	}
 	if err != nil {
 		return f, err
 	}

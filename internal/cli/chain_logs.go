@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/client"
 	"tfstate/internal/instance"
+	"tfstate/internal/problem"
 	"tfstate/internal/progress"
 )
 
@@ -57,12 +60,34 @@ type logView struct {
 	follow            bool
 }
 
+// checkModule adds the modules of a stretch of the log to known, and fails once it is clear that the chosen one is not of this run.
+func (v logView) checkModule(log api.Log, known map[string]bool) error {
+	for _, m := range log.Run.Modules {
+		known[m.Name] = true
+	}
+	for _, e := range log.Events {
+		if e.Module != "" {
+			known[e.Module] = true
+		}
+	}
+	early := log.Run.Result == api.RunRunning && len(log.Run.Modules) == 0
+	if v.module == "" || known[v.module] || log.More || early {
+		return nil
+	}
+	return problem.New(problem.NotFound, "run %s has no module %.80q", log.Run.Name, v.module).
+		Hint("its modules are: %s", cmp.Or(strings.Join(slices.Sorted(maps.Keys(known)), ", "), "none, since it ended before it came to any"))
+}
+
 func showLog(ctx context.Context, c *client.Client, id instance.ID, view logView, opts progress.Options) (api.Run, error) {
 	console := progress.New(opts)
 	defer console.Close()
+	modules := map[string]bool{}
 	for from := uint64(0); ; {
 		log, err := c.Log(ctx, id, view.run, from)
 		if err != nil {
+			return log.Run, err
+		}
+		if err := view.checkModule(log, modules); err != nil {
 			return log.Run, err
 		}
 		view.run, from, console.PlanOnly = log.Run.Name, log.Next, log.Run.Kind == api.RunPlan || log.Run.Kind == api.RunDrift

@@ -16,7 +16,10 @@ func managing(cmd *cobra.Command, did, already string, change func(*client.Clien
 		if err != nil {
 			return err
 		}
-		w := newWaiter(cmd, c, id)
+		w, err := newWaiter(cmd, c, id)
+		if err != nil {
+			return err
+		}
 		done, err := change(c, id)
 		if err != nil {
 			return err
@@ -29,6 +32,8 @@ func managing(cmd *cobra.Command, did, already string, change func(*client.Clien
 		if problem.KindOf(err) == problem.NotFound {
 			status, err = before, nil
 			status.Deleting = true
+		} else if cmd.Flag("wait") != nil { // it asks for a run
+			sayIfHeld(cmd, id, status.Chain)
 		}
 		if err != nil {
 			return err
@@ -50,7 +55,7 @@ func newChainVerbs() []*cobra.Command {
 		verbCommand("reject", "Throw away the plan that awaits approval", "Rejected the plan of %s.", "%s has no plan."),
 		verbCommand("cancel", "Interrupt the active run, or call off the one that is due", "Cancelled the run of %s; an apply that has begun first saves its state.", "%s has no run to cancel."),
 		verbCommand("retry", "Run a submitted chain again, or its destroy", "%s will run again.", "%s is due already."),
-		verbCommand("pause", "Keep runs from starting; one that is active goes on", "Paused %s.", "%s is paused already."),
+		verbCommand("pause", "Keep runs from starting, destroys too; one that is active goes on", "Paused %s.", "%s is paused already."),
 		verbCommand("resume", "Let a paused chain run again", "Resumed %s.", "%s is not paused."),
 	}
 }
@@ -78,9 +83,10 @@ func newChainDelete() *cobra.Command {
 		SuggestFor: []string{"rm", "remove"},
 		Short:      "Destroy a submitted chain's resources, and drop it",
 		Long: `Destroy a submitted chain's resources, with no further approval, and then drop it. Its states,
-secrets and logs are kept. If the destroy fails, onDestroyFailure says whether the chain stays.`,
+secrets and logs are kept. If the destroy fails, onDestroyFailure says whether the chain stays.
+The destroy of a paused chain waits for "tfstate chain resume".`,
 	}
-	keep := cmd.Flags().Bool("keep-resources", false, "destroy nothing; \"tfstate chain destroy NAME\" still can")
+	keep := cmd.Flags().Bool("keep-resources", false, "destroy nothing; \"tfstate chain destroy CHAIN --instance INSTANCE\" still can")
 	addWaitFlags(cmd)
 	return managing(cmd, "Deleting %s.", "%s is being deleted.", func(c *client.Client, id instance.ID) (api.Done, error) {
 		question := "Destroy all resources of %s, and drop it?"

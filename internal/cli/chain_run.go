@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/chain"
 	"tfstate/internal/gateway"
+	"tfstate/internal/instance"
 	"tfstate/internal/problem"
 	"tfstate/internal/progress"
 	"tfstate/internal/runner"
@@ -151,6 +153,12 @@ func (f *runFlags) steps(ctx context.Context, s session, file chainFile, r *runn
 				return nil, err
 			}
 		}
+		if f.destroy && !f.PlanOnly {
+			// A failure to find out must not keep anyone from destroying.
+			if status, err := s.client.Chain(ctx, c.ID); err == nil {
+				tell(api.EventWarning, stillSubmitted(c.ID, status.Deleting))
+			}
+		}
 	}
 	if len(file.chains) > 1 && f.Only != nil {
 		chosen := slices.DeleteFunc(slices.Clone(file.chains), func(c *chain.Chain) bool {
@@ -176,6 +184,15 @@ func (f *runFlags) steps(ctx context.Context, s session, file chainFile, r *runn
 		steps = append(steps, func(ctx context.Context) ([]api.ModuleResult, error) { return r.Apply(ctx, p, f.within(p.Chain, file)) })
 	}
 	return steps, err
+}
+
+// stillSubmitted is the warning for a destroy that the cluster will know nothing of.
+func stillSubmitted(id instance.ID, deleting bool) string {
+	name := problem.Arg(id.String())
+	if deleting {
+		return fmt.Sprintf("%s is submitted, and stays so after this destroy; `tfstate chain delete %s --keep-resources` then drops it", id, name)
+	}
+	return fmt.Sprintf("%s is submitted, so the cluster will apply it again at its next change; `tfstate chain delete %s` destroys it and drops it", id, name)
 }
 
 // within narrows --only to one of a file's several chains.

@@ -51,7 +51,7 @@ func newChainList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			const none = "No submitted chains. `tfstate chain submit FILE` adds one; those applied from the command line are in `tfstate state list chains/`."
+			const none = "No submitted chains that this token may see. `tfstate chain submit FILE` adds one; those applied from the command line are in `tfstate state list chains/`."
 			return printList(cmd, chains, none, "NAME INSTANCE PHASE GENERATION APPLIED MESSAGE", func(c api.Chain) []string {
 				return []string{c.Name, c.Instance, phaseOf(c), decimal(c.Generation), when(c.LastRunTime), ansi.Truncate(c.Message, 100, "…")}
 			})

@@ -54,7 +54,10 @@ Local modules are uploaded as they are now.`,
 			if c.Foreign {
 				sub.File, _ = filepath.Abs(file.Path) // its local modules are known by where they lie
 			}
-			w := newWaiter(cmd, s.client, c.ID)
+			w, err := newWaiter(cmd, s.client, c.ID)
+			if err != nil {
+				return err
+			}
 			status, err := submit(cmd, s, c, sub, sources[i])
 			if err != nil {
 				return err
@@ -134,14 +137,15 @@ func submit(cmd *cobra.Command, s session, c *chain.Chain, sub api.Submission, s
 	if status, err = s.client.Submit(cmd.Context(), c.ID, sub); err != nil {
 		return status, err
 	}
-	if status.Generation == before.Generation {
+	switch {
+	case before.Deleting:
+		tellResult(cmd, "The deletion of %s is called off, and it will run again, as generation %d.", c.ID, status.Generation)
+	case status.Generation == before.Generation:
 		tellResult(cmd, "%s is unchanged, at generation %d.", c.ID, status.Generation)
-	} else {
+	default:
 		tellResult(cmd, "Submitted %s, as generation %d.", c.ID, status.Generation)
 	}
-	if status.Paused {
-		say(cmd, "It is paused, so nothing runs until `tfstate chain resume %s`.", problem.Arg(c.String()))
-	}
+	sayIfHeld(cmd, c.ID, status.Chain)
 	return status, nil
 }
 

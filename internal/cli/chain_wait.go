@@ -22,6 +22,9 @@ func addWaitFlags(cmd *cobra.Command) {
 	cmd.Flags().Bool("wait", false, "follow the run, until the chain has succeeded, has failed or awaits approval")
 	cmd.Flags().String("timeout", "", "with --wait, fail after this `duration`; the run goes on")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if wait, _ := cmd.Flags().GetBool("wait"); !wait && cmd.Flags().Changed("timeout") {
+			return usageError(cmd, "--timeout needs --wait")
+		}
 		_, err := durationSetting(cmd, "timeout", 0)
 		return err
 	}
@@ -37,16 +40,34 @@ type waiter struct {
 	// last is the newest run that has been shown, and approved is set if any was one that an approval started.
 	last     api.Run
 	approved bool
+	// earlier are the runs that there were before the change.
+	earlier []api.Run
 }
 
 // newWaiter must be called before the change.
-func newWaiter(cmd *cobra.Command, c *client.Client, id instance.ID) *waiter {
-	w := &waiter{cmd: cmd, client: c, id: id}
-	runs, _ := c.Runs(cmd.Context(), id) // the change itself reports what is wrong
+func newWaiter(cmd *cobra.Command, c *client.Client, id instance.ID) (*waiter, error) {
+	runs, err := c.Runs(cmd.Context(), id)
+	// Without the list, every old run would pass for new. The change itself reports a missing chain or right.
+	if kind := problem.KindOf(err); err != nil && kind != problem.NotFound && kind != problem.Forbidden {
+		return nil, err
+	}
+	w := &waiter{cmd: cmd, client: c, id: id, earlier: runs}
 	if i := slices.IndexFunc(runs, func(r api.Run) bool { return r.Result != api.RunRunning }); i >= 0 {
 		w.seen = runs[i].Number
 	}
-	return w
+	return w, nil
+}
+
+// held reports whether a pause keeps the chain from what comes next. Being dropped takes no run.
+func held(c api.Chain) bool { return c.Paused && c.Condition(api.Ready).Reason != api.Dropping }
+
+func sayIfHeld(cmd *cobra.Command, id instance.ID, c api.Chain) {
+	switch name := problem.Arg(id.String()); {
+	case held(c) && c.Deleting:
+		say(cmd, "It is paused, so nothing is destroyed until `tfstate chain resume %s`.", name)
+	case held(c):
+		say(cmd, "It is paused, so nothing runs until `tfstate chain resume %s`.", name)
+	}
 }
 
 // finish waits if that was asked for, and prints the status under --json.
@@ -119,23 +140,41 @@ func (w *waiter) showRuns(ctx context.Context) (shown bool, err error) {
 // settled reports whether nothing more will happen without someone's doing.
 func (w *waiter) settled(c api.Chain) (bool, error) {
 	id, name := w.id, problem.Arg(w.id.String())
+	old := w.oldRun(c)
 	switch ready := c.Condition(api.Ready); {
-	case c.Paused && c.Phase != api.PhaseRunning && (c.Checking || c.Phase == api.PhasePending):
+	case held(c) && c.Phase != api.PhaseRunning && (c.Checking || c.Phase == api.PhasePending):
 		return true, problem.New(problem.Conflict, "%s is paused", id).Hint("run `tfstate chain resume %s`", name)
 	case c.Checking && !c.Deleting, c.Phase == api.PhaseRunning:
 		return false, nil
 	case ready.Reason == api.SourceUnreachable || ready.Reason == api.SourceFailed:
 		return true, problem.New(problem.Conflict, "%s: %s", id, ready.Message).Hint("the cluster keeps trying; `tfstate chain status %s` shows how it goes", name)
 	case c.Phase == api.PhaseFailed:
-		return true, problem.New(problem.Conflict, "%s has failed: %s", id, c.Message).Hint("once the cause is gone, submit a change or run `tfstate chain retry %s`", name)
+		hint := "once the cause is gone, submit a change or run `tfstate chain retry %s`"
+		if c.Deleting {
+			hint = "once the cause is gone, `tfstate chain retry %s` destroys the rest; `tfstate chain delete %[1]s --keep-resources` drops the chain without that"
+		}
+		if old.Result == api.RunFailed {
+			return true, problem.New(problem.Conflict, "no run was started, and %s has failed before, in run %s at %s: %s", id, old.Name, when(old.Finished), c.Message).Hint(hint, name)
+		}
+		return true, problem.New(problem.Conflict, "%s has failed: %s", id, c.Message).Hint(hint, name)
 	case c.Phase != api.PhasePending && w.cmd.Name() == "approve" && !w.approved:
 		return true, problem.New(problem.Conflict, "the plan became void before it was applied").Hint("`tfstate chain status %s` shows what has taken its place", name)
 	case c.Phase == api.PhaseAwaitingApproval:
 		tellResult(w.cmd, "%s: %s. To apply it: tfstate chain approve %s --plan %s", id, c.Message, name, c.PendingPlan)
+	case c.Phase == api.PhaseSucceeded && old.Name != "":
+		tellResult(w.cmd, "No run of %s was needed. The last was %s, which ended at %s: %s.", id, old.Name, when(old.Finished), c.Message)
 	case c.Phase == api.PhaseSucceeded:
 		tellResult(w.cmd, "%s has succeeded: %s.", id, c.Message)
 	}
 	return c.Phase != api.PhasePending, nil
+}
+
+// oldRun returns the run that the status tells of, if this wait has seen none.
+func (w *waiter) oldRun(c api.Chain) api.Run {
+	if i := slices.IndexFunc(w.earlier, func(r api.Run) bool { return r.Name == c.LastRun }); i >= 0 && w.last.Name == "" {
+		return w.earlier[i]
+	}
+	return api.Run{}
 }
 
 // gone is for a chain that has been dropped, which also happens after a destroy that failed under `release`.

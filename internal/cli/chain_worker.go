@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"os"
 	"strings"
@@ -45,12 +46,18 @@ Modules run any code, as this user. Whoever can get a module run in a pool can s
 		cfg.Host, errs[0] = hostOf(cmd)
 		cfg.Timeout, errs[1] = durationSetting(cmd, "run-timeout", config.DefaultRunTimeout)
 		cfg.Drain, errs[2] = durationSetting(cmd, "drain", config.DefaultDrain)
-		errs[3] = requireFilled(cmd, "pool")
+		errs[3] = cmp.Or(requireFilled(cmd, "pool"), chain.CheckPool(cfg.Pool))
 		if err := cmp.Or(errs[:]...); err != nil {
 			return err
 		}
-		if cfg.Concurrency < 1 || cfg.Concurrency > config.MaxConcurrency || cfg.Timeout < time.Second || cfg.Timeout > config.MaxRunTimeout {
-			return usageError(cmd, "--concurrency must be from 1 to %d, and --run-timeout from 1s to %s", config.MaxConcurrency, config.FormatDuration(config.MaxRunTimeout))
+		if cfg.Concurrency < 1 || cfg.Concurrency > config.MaxConcurrency {
+			return usageError(cmd, "--concurrency must be from 1 to %d", config.MaxConcurrency)
+		}
+		if cfg.Timeout < time.Second || cfg.Timeout > config.MaxRunTimeout {
+			return usageError(cmd, "--run-timeout must be from 1s to %s", config.FormatDuration(config.MaxRunTimeout))
+		}
+		if err := worker.CheckPassed(*pass); err != nil {
+			return fmt.Errorf("--pass-env: %w", err)
 		}
 		t, err := findTarget(cmd)
 		if err != nil {
@@ -77,7 +84,8 @@ func newChainWorkers() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(cmd, workers, "No workers. `tfstate chain worker` starts one.", "POOL NAME TOKEN SINCE NOTE", func(w api.Worker) []string {
+			const none = "No workers that this token may see, which takes submit:POOL. `tfstate chain worker` starts one."
+			return printList(cmd, workers, none, "POOL NAME TOKEN SINCE NOTE", func(w api.Worker) []string {
 				return []string{w.Pool, w.Name, w.Actor, when(w.Since), map[bool]string{true: "takes only chains submitted with admin:*"}[w.AdminOnly]}
 			})
 		}),

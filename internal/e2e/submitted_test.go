@@ -84,7 +84,9 @@ func TestSubmittedChainOnThreeMembers(t *testing.T) {
 		}
 
 		// The same spec starts nothing, and a bad one changes nothing.
-		require.Contains(t, p.ok("chain", "submit", ".", "--wait"), "c is unchanged")
+		require.Regexp(t, `c is unchanged.*\nNo run of c was needed. The last was `+status.LastRun+`, which ended at \d`, p.ok("chain", "submit", ".", "--wait"))
+		failedWith(t, p.run("chain", "submit", ".", "--timeout", "1m"), "--timeout needs --wait")
+		failedWith(t, p.run("chain", "logs", "c", "--module", "typo"), `has no module "typo"`, "its modules are: m")
 		failedWith(t, submit("pollInterval: often"), "chain.yaml:7: pollInterval")
 		failedWith(t, submit("pool: other"), `does not have the grant "submit:other"`)
 		failedWith(t, submit("reads: [shared/*]"), `does not have the grant "outputs:shared/*"`)
@@ -127,10 +129,14 @@ func TestSubmittedChainOnThreeMembers(t *testing.T) {
 
 		// A destroy that fails keeps the chain, until one works.
 		writeFile(t, filepath.Join(p.home, "stuck"), nil)
-		failedWith(t, p.run("chain", "delete", "c", "--yes", "--wait"), "the destroy failed: module m failed in apply")
+		deleted := p.run("chain", "delete", "c", "--yes", "--wait")
+		failedWith(t, deleted, "the destroy failed: module m failed in destroy", "chain delete c --keep-resources")
+		require.NotContains(t, deleted.stdout+deleted.stderr, "(apply) of c")
 		require.Equal(t, "DestroyFailed", chain.status().Condition(api.Destroyed).Reason)
 		require.NoError(t, os.Remove(filepath.Join(p.home, "stuck")))
-		require.Contains(t, p.ok("chain", "retry", "c", "--wait"), "c is gone")
+		retried := p.run("chain", "retry", "c", "--wait")
+		require.Contains(t, succeeded(t, retried), "c is gone")
+		require.Equal(t, 1, strings.Count(retried.stdout+retried.stderr, ") of c, on worker"))
 		require.NoFileExists(t, file)
 		failedWith(t, p.run("chain", "status", "c"), "no chain named c")
 		require.Equal(t, "[]\n", p.ok("chain", "list", "--json"))
@@ -165,7 +171,9 @@ func TestSubmittedTfRuns(t *testing.T) {
 	token := strings.TrimSpace(a.ok("secret", "ensure", "tfc"))
 	failedWith(t, p.run("chain", "submit", "runs.yaml", "--wait"), "web/team has succeeded", "cloudy has failed: module cloudy failed in init")
 	cloud.requireAskedWith(t, token)
-	failedWith(t, p.run("chain", "status", "web"), "give --instance one of these: team")
+	failedWith(t, p.run("chain", "status", "web"), "chain web has no submitted instance default", "give --instance one of these: team")
+	failedWith(t, p.run("chain", "destroy", "web/team"), "tfstate chain destroy web --instance team")
+	failedWith(t, p.run("chain", "destroy", "web", "--instance", "team"), "web/team is submitted", "chain delete web/team", "not approved")
 
 	// Under release, a chain whose destroy fails is dropped, and can still be destroyed from the command line.
 	stuck := writeFile(t, filepath.Join(p.home, "stuck"), nil)
@@ -240,8 +248,12 @@ resource "terraform_data" "r" { input = [var.word, var.up] }
 	repo.Commit(map[string]string{"README": "y"})
 	failedWith(t, p.run("chain", "approve", "c", "--plan", digest, "--wait"), "the plan became void")
 
+	failedWith(t, p.run("chain", "approve", "c", "--plan", chain.awaitsAnother(digest)[:7]), "the first 12 characters")
 	p.ok("chain", "reject", "c")
-	chain.reaches(api.PhaseFailed, "rejected by admin@a")
+	require.Equal(t, api.ModuleDeclined, chain.reaches(api.PhaseFailed, "rejected by admin@a").Modules[0].Status)
+	runs := p.ok("chain", "runs", "c")
+	require.Regexp(t, `(?s)rejected .*was rejected by admin@a.*approved .*was approved by admin@a`, runs)
+	require.NotContains(t, runs, "await")
 	p.ok("chain", "retry", "c")
 	p.ok("chain", "approve", "c", "--wait", "--plan", chain.awaitsAnother(""))
 	require.Contains(t, p.ok("chain", "approve", "c", "--wait", "--plan", chain.awaitsAnother("")), "c has succeeded")
@@ -264,9 +276,9 @@ func TestSourceProblemsShowAndPass(t *testing.T) {
 	submit := func(ref, path string) result {
 		return p.write("chain.yaml", chainOf("tofu", fmt.Sprintf("name: m, repo: %q, ref: %s, path: %s", url, ref, path))+"pollInterval: 1s\n").run("chain", "submit", ".", "--wait")
 	}
-	failedWith(t, submit("main", "m"), "c: module m: repository "+url+", ref main", "empty", "(path m)")
+	failedWith(t, submit("main", "m"), "c: module m, at path m: repository "+url+", ref main", "empty")
 	repo.Commit(map[string]string{"m/main.tf": resource("r")})
-	failedWith(t, submit("mian", "m"), "c: module m: repository "+url+", ref mian", "(path m)")
+	failedWith(t, submit("mian", "m"), "c: module m, at path m: repository "+url+", ref mian")
 	require.Equal(t, api.PhaseFailed, chain.status().Phase)
 	failedWith(t, submit("main", "n"), "c has failed: fetch failed: chain.yaml:5: module m: repository "+url+", ref main", "path n")
 
@@ -287,7 +299,7 @@ func TestSourceProblemsShowAndPass(t *testing.T) {
 		require.Equal(t, step, status.Modules[0].Step)
 		require.Equal(t, success, status.LastRunTime)
 	}
-	failedWith(t, submit("main", "m"), "c is unchanged", "c has failed")
+	failedWith(t, submit("main", "m"), "c is unchanged", "no run was started, and c has failed before, in run ")
 	require.Len(t, chain.runs(), 5)
 	require.Equal(t, 4.0, m.metric(`tfstate_chain_runs_total{kind="apply",result="failed"}`))
 	require.Equal(t, 1.0, m.metric(`tfstate_chains{phase="Failed"}`))
@@ -333,7 +345,16 @@ func TestRestoredChainsStartPaused(t *testing.T) {
 	restored.args = append(restored.args, "--key-file", key)
 	restored.start()
 	restored.waitReady()
-	failedWith(t, restored.project().write("chain.yaml", chainOf("terraform", "name: m, path: m"), "m/main.tf", resource("r")).run("chain", "submit", ".", "--wait"), "c is paused")
+	again := restored.project().write("chain.yaml", chainOf("terraform", "name: m, path: m"), "m/main.tf", resource("r"))
+	failedWith(t, again.run("chain", "submit", ".", "--wait"), "c is paused")
 	require.Empty(t, restored.ok("chain", "runs", "c"))
 	require.Contains(t, restored.ok("chain", "resume", "c", "--wait"), "c has succeeded")
+
+	// A pause holds back a destroy too, but not what takes no run.
+	restored.ok("chain", "pause", "c")
+	failedWith(t, restored.cli("chain", "delete", "c", "--yes", "--wait"), "c is paused", "chain resume c")
+	require.Contains(t, restored.cli("chain", "retry", "c").stderr, "nothing is destroyed until `tfstate chain resume c`")
+	require.Contains(t, again.ok("chain", "submit", "."), "The deletion of c is called off")
+	require.Contains(t, restored.ok("chain", "delete", "c", "--yes", "--keep-resources", "--wait"), "c is gone")
+	require.NotContains(t, restored.ok("chain", "runs", "c"), "destroy")
 }

@@ -15,6 +15,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/audit"
 	"tfstate/internal/auth"
+	"tfstate/internal/chain"
 	"tfstate/internal/instance"
 	"tfstate/internal/store"
 )
@@ -27,7 +28,7 @@ const claimTries = 8
 
 // Claim gives a worker the run that has waited longest in its pool, drift checks last.
 func (s *Service) Claim(ctx context.Context, caller auth.Caller, offer api.Offer) (api.Order, error) {
-	if err := cmp.Or(instance.CheckName("a pool", offer.Pool), caller.Require(auth.Work, offer.Pool), instance.CheckName("a worker", offer.Name)); err != nil {
+	if err := cmp.Or(chain.CheckPool(offer.Pool), caller.Require(auth.Work, offer.Pool), instance.CheckName("a worker", offer.Name)); err != nil {
 		return api.Order{}, err
 	}
 	w := api.Worker{Name: offer.Name, Pool: offer.Pool, Actor: caller.Name, Since: s.Now().UTC(), AdminOnly: offer.AdminOnly}

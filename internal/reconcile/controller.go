@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/audit"
+	"tfstate/internal/chain"
 	"tfstate/internal/notify"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
@@ -220,8 +220,7 @@ func (c *controller) lookAtSources(ctx context.Context, key string, r record, sv
 		case !fresh:
 			f.answered = false
 		case err != nil && f.problem == nil:
-			message := fmt.Sprintf("module %s: %s (path %s)", m.Name, err, m.Path)
-			f.problem = &sourceProblem{Module: m.Name, Message: clip(message), Unreachable: problem.KindOf(err) == problem.Unavailable}
+			f.problem = &sourceProblem{Module: m.Name, Message: clip(chain.InModule(m.Name, m.Path, err).Error()), Unreachable: problem.KindOf(err) == problem.Unavailable}
 		case f.commits == nil:
 			f.commits = map[string]string{m.Name: commit}
 		default:

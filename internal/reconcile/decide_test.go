@@ -58,7 +58,7 @@ func (w *world) claim() *world {
 func (w *world) end(result string) *world {
 	e := ending{result: result, message: "why", now: w.now}
 	if a := w.Active; result == api.RunAwaiting {
-		e.plan = &plan{Digest: a.Name, Summary: "the same", Hash: a.Hash, SpecDigest: a.Digest, OfDrift: a.Kind == api.RunDrift}
+		e.plan = &plan{Digest: a.Name, Number: a.Number, Summary: "the same", Hash: a.Hash, SpecDigest: a.Digest, OfDrift: a.Kind == api.RunDrift}
 	}
 	next := conclude(w.record, e)
 	w.record, w.gone, w.statesMoved = next.record, next.gone, false

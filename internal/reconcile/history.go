@@ -103,11 +103,16 @@ func (s *Service) Runs(ctx context.Context, caller auth.Caller, id instance.ID) 
 		return page, err
 	}
 	runs, err := s.runsOf(ctx, id)
-	for _, r := range runs {
-		page.Items = append(page.Items, r.Run)
+	if err != nil {
+		return page, err
 	}
-	if err == nil && len(runs) == 0 {
+	if len(runs) == 0 {
 		_, err = s.loadExisting(ctx, caller, id)
+		return page, err
+	}
+	rec, err := s.load(ctx, id)
+	for _, r := range runs {
+		page.Items = append(page.Items, r.view(rec.Value))
 	}
 	return page, err
 }
@@ -140,8 +145,12 @@ func (s *Service) ReadLog(ctx context.Context, caller auth.Caller, id instance.I
 		batch, _ := strconv.ParseUint(string(kv.Key[len(kv.Key)-16:]), 16, 64)
 		out.Events, out.Next = append(out.Events, events...), batch+1
 	}
-	out.Run, out.More = found.Run, got.Count(0) > batchesPerPage
-	return out, nil
+	var rec store.Record[record]
+	if found.Result == api.RunAwaiting {
+		rec, err = s.load(ctx, id)
+	}
+	out.Run, out.More = found.view(rec.Value), got.Count(0) > batchesPerPage
+	return out, err
 }
 
 func (s *Service) findRun(ctx context.Context, caller auth.Caller, id instance.ID, name string) (run, error) {

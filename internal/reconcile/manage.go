@@ -38,6 +38,11 @@ func (s *Service) manage(ctx context.Context, caller auth.Caller, id instance.ID
 		if r.Deleting != nil && r.Deleting.OnlyDrop && r.Active == nil {
 			c = s.drop(old)
 		}
+		if result := verdicts[verb]; result != "" && old.Value.Plan != r.Plan {
+			if err := s.noteVerdict(ctx, c, id, old.Value.Plan.Number, verdict{result, caller.Name}); err != nil {
+				return api.Done{}, err
+			}
+		}
 		event := audit.Event{Action: "chain." + verb, Target: string(id.Name()), Version: r.Spec.Generation, Detail: detail}
 		if done, err := s.Audit.Commit(ctx, c, caller.Actor, event); done || err != nil {
 			return api.Done{Changed: done}, err
@@ -52,9 +57,11 @@ const minDigest = 12
 func (s *Service) Approve(ctx context.Context, caller auth.Caller, id instance.ID, digest string) (api.Done, error) {
 	return s.manage(ctx, caller, id, "approve", func(r *record) (string, error) {
 		names := func(p *plan) bool {
-			return p != nil && len(digest) >= minDigest && strings.HasPrefix(p.Digest, strings.ToLower(digest))
+			return p != nil && strings.HasPrefix(p.Digest, strings.ToLower(digest))
 		}
 		switch look := "`tfstate chain status " + problem.Arg(id.String()) + "` shows the plan that awaits approval, if any"; {
+		case len(digest) < minDigest:
+			return "", problem.New(problem.Invalid, "%q is too short: give at least the first %d characters of the plan's digest", digest, minDigest).Hint("%s", look)
 		case names(r.Plan) && r.Plan.ApprovedBy != "":
 			return "", errAlready
 		case !names(r.pendingPlan()):
@@ -161,14 +168,15 @@ func (s *Service) Pause(ctx context.Context, caller auth.Caller, id instance.ID,
 	})
 }
 
-// Delete destroys a chain's resources, unless they are to be kept, and then drops it. An active run ends first.
+// Delete destroys a chain's resources, unless they are to be kept, and then drops it. An active run ends first,
+// and the destroy of a paused chain waits until that is resumed.
 func (s *Service) Delete(ctx context.Context, caller auth.Caller, id instance.ID, keepResources bool) (api.Done, error) {
 	return s.manage(ctx, caller, id, "delete", func(r *record) (string, error) {
 		var next deletion
 		if r.Deleting != nil {
 			next = *r.Deleting.failed("")
 		}
-		r.Deleting, r.Queued, r.Deferred, r.Paused = &next, nil, deferral{}, false
+		r.Deleting, r.Queued, r.Deferred = &next, nil, deferral{}
 		if next.OnlyDrop = keepResources; keepResources {
 			return "keeping its resources", nil
 		}

@@ -232,6 +232,7 @@ type run struct {
 	TokenHash string      `json:"token_hash"`
 	Batches   uint64      `json:"batches"`
 	LogBytes  int         `json:"log_bytes"`
+	Verdict   verdict     `json:"verdict,omitzero"`
 }
 
 type worker struct {

@@ -65,16 +65,16 @@ func (s *Service) loadExisting(ctx context.Context, caller auth.Caller, id insta
 	if err != nil || rec.Exists() {
 		return rec, err
 	}
-	hint := "`tfstate chain list` shows the names"
 	others, _ := s.List(ctx, caller, id.Chain+"/", "", 20) // only for the hint
 	if len(others.Items) > 0 {
 		var names []string
 		for _, c := range others.Items {
 			names = append(names, c.Instance)
 		}
-		hint = chain.Suggest(id.Instance, names, "give --instance one of these")
+		return rec, problem.New(problem.NotFound, "chain %s has no submitted instance %s", id.Chain, id.Instance).
+			Hint("%s", chain.Suggest(id.Instance, names, "give --instance one of these"))
 	}
-	return rec, problem.New(problem.NotFound, "no chain named %s has been submitted", id).Hint("%s", hint)
+	return rec, problem.New(problem.NotFound, "no chain named %s has been submitted", id).Hint("`tfstate chain list` shows the names")
 }
 
 // replace starts the change that puts next in place of old, and drops the uploads that only old has.
@@ -153,7 +153,7 @@ func (s *Service) Status(ctx context.Context, caller auth.Caller, id instance.ID
 	workers, workersErr := s.presentWorkers(ctx)
 	outputs, outputsErr := store.Get[api.Outputs](ctx, s.Store, outputsPrefix+id.Key())
 	shown, runErr := store.Get[run](ctx, s.Store, runKey(id, rec.Value.shownRun()))
-	out = api.ChainStatus{Chain: rec.Value.view(workers), Modules: append([]api.ModuleResult{}, shown.Value.Modules...), Outputs: api.Outputs{}}
+	out = api.ChainStatus{Chain: rec.Value.view(workers), Modules: append([]api.ModuleResult{}, shown.Value.view(rec.Value).Modules...), Outputs: api.Outputs{}}
 	for module, values := range outputs.Value {
 		if caller.Can(auth.Outputs, string(id.State(module))) {
 			out.Outputs[module] = values

@@ -90,6 +90,9 @@ func (s *Service) trySubmit(ctx context.Context, caller auth.Caller, c *chain.Ch
 	} else {
 		claims = s.Store.Change() // the upload runs out by itself
 	}
+	if old.Value.Deleting != nil {
+		detail += "; the deletion is called off"
+	}
 	r.Asked, r.Deferred = r.Asked+1, deferral{}
 	change := s.replace(old, r)
 	change.Join(claims)

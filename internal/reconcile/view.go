@@ -25,10 +25,10 @@ type standing struct{ phase, reason, message string }
 func (r record) standing() standing {
 	waiting := func(reason, message string) standing {
 		switch {
-		case r.Deferred.Count > 0 && r.Queued == nil:
-			message += "; it will be tried again, since " + r.Deferred.Message
 		case r.Paused:
 			reason, message = "Paused", message+", but the chain is paused"
+		case r.Deferred.Count > 0 && r.Queued == nil:
+			message += "; it will be tried again, since " + r.Deferred.Message
 		}
 		return standing{api.PhasePending, reason, message}
 	}
@@ -36,7 +36,7 @@ func (r record) standing() standing {
 	case r.Active != nil && r.Active.Kind != api.RunDrift:
 		return standing{api.PhaseRunning, "Running", fmt.Sprintf("run %s (%s) is on worker %s", r.Active.Name, r.Active.Kind, r.Active.Worker)}
 	case r.Deleting != nil && r.Deleting.OnlyDrop:
-		return standing{api.PhasePending, "Deleting", "it is being dropped"}
+		return standing{api.PhasePending, api.Dropping, "it is being dropped"}
 	case r.Deleting != nil && r.Deleting.Failure != "":
 		return standing{api.PhaseFailed, "DestroyFailed", "the destroy failed: " + r.Deleting.Failure}
 	case r.Deleting != nil:

@@ -90,7 +90,11 @@ func (r *run) planDestruction(ctx context.Context, names, moved []string) (d des
 
 func (r *run) destroyAll(ctx context.Context, d destruction) []api.ModuleResult {
 	return r.walk(ctx, d.order, d.users, func(ctx context.Context, name string) api.ModuleResult {
-		return d.jobs[name].conclude(ctx, d.jobs[name].destroy(ctx))
+		result := d.jobs[name].conclude(ctx, d.jobs[name].destroy(ctx))
+		if result.Step == api.StepApply {
+			result.Step = api.StepDestroy
+		}
+		return result
 	})
 }
 

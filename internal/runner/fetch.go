@@ -65,10 +65,14 @@ func (f Fetcher) Fetch(ctx context.Context, c *chain.Chain) (map[string]Source, 
 			if m.Repo == "" {
 				sources[i].Snapshot, errs[i] = f.Local(ctx, m)
 			} else if r, err := resolve(); err != nil {
-				errs[i] = fmt.Errorf("%w (path %s)", err, m.Path)
+				errs[i] = chain.InModule(m.Name, m.Path, err)
+				return nil
 			} else {
 				sources[i].Commit = r.commit
 				sources[i].Snapshot, errs[i] = f.Git.Snapshot(ctx, r.repo, r.commit, m.Path, m.Include)
+			}
+			if errs[i] != nil {
+				errs[i] = fmt.Errorf("module %s: %w", m.Name, errs[i])
 			}
 			return nil
 		})
@@ -79,9 +83,8 @@ func (f Fetcher) Fetch(ctx context.Context, c *chain.Chain) (map[string]Source, 
 	}
 	byName, report := map[string]Source{}, chain.Report{File: c.File}
 	for i, m := range c.Modules {
-		if byName[m.Name] = sources[i]; errs[i] != nil {
-			report.Add(m.Line, fmt.Errorf("module %s: %w", m.Name, errs[i]))
-		}
+		byName[m.Name] = sources[i]
+		report.Add(m.Line, errs[i])
 	}
 	return byName, report.Err()
 }

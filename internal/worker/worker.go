@@ -130,6 +130,22 @@ var inherited = []string{
 	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 }
 
+// CheckPassed fails unless all are names of variables that modules may be given.
+func CheckPassed(names []string) error {
+	for _, entry := range names {
+		// What follows an = is not repeated, since it may be a secret.
+		switch name, _, valued := strings.Cut(entry, "="); {
+		case name == "TFSTATE_TOKEN":
+			return problem.New(problem.Invalid, "%s cannot be passed to modules, which could claim other runs with it", name).Hint("each run has a token of its own")
+		case name == "":
+			return problem.New(problem.Invalid, "the name of a variable is empty")
+		case valued:
+			return problem.New(problem.Invalid, "give the name %.80q without a value", name).Hint("set the variable in the worker's environment")
+		}
+	}
+	return nil
+}
+
 // CleanEnviron keeps of an environment the few variables that any program needs, and the named ones.
 func CleanEnviron(environ, pass []string) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
