@@ -71,7 +71,7 @@ func tool(tb testing.TB, name string) string {
 		installed, _ := filepath.Abs(filepath.Join(repository, ".tools", "bin", name))
 		path, err = exec.LookPath(installed)
 	}
-	require.NoError(tb, err, "%s is needed; `make test` installs terraform and tofu", name)
+	require.NoError(tb, err, "%s is needed; `make test` installs it", name)
 	return path
 }
 

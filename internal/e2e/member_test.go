@@ -85,12 +85,14 @@ func (m *member) serveCommand(extra ...string) *exec.Cmd {
 	return cmd
 }
 
-func (m *member) start() {
+func (m *member) start() { m.tb.Helper(); m.launch(m.serveCommand()) }
+
+func (m *member) launch(cmd *exec.Cmd) {
 	m.tb.Helper()
 	log, err := os.OpenFile(filepath.Join(m.home, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(m.tb, err)
 	defer log.Close()
-	cmd, exited := m.serveCommand(), make(chan struct{})
+	exited := make(chan struct{})
 	cmd.Stdout, cmd.Stderr = log, log
 	require.NoError(m.tb, cmd.Start())
 	m.cmd, m.exited = cmd, exited

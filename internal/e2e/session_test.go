@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/md5"
 	"crypto/tls"
@@ -21,6 +22,7 @@ import (
 type session struct {
 	tb     testing.TB
 	base   string
+	user   string
 	token  string
 	client *http.Client
 }
@@ -40,6 +42,11 @@ func (m *member) session(token string) session {
 }
 
 func (m *member) admin() session { return m.session(m.adminToken()) }
+
+func (s session) as(user, password string) session {
+	s.user, s.token = user, password
+	return s
+}
 
 type response struct {
 	status int
@@ -63,7 +70,7 @@ func (s session) stream(ctx context.Context, method, path string, body io.Reader
 		return response{}, err
 	}
 	if s.token != "" {
-		req.SetBasicAuth("anyone", s.token)
+		req.SetBasicAuth(cmp.Or(s.user, "anyone"), s.token)
 	}
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
