@@ -13,7 +13,7 @@ BENCH ?= .
 build: ## the static binary, ./tfstate
 	CGO_ENABLED=0 go build -trimpath -o tfstate .
 
-test: ## everything but the long runs, with real terraform and tofu
+test: ## everything but the long runs, with real terraform, tofu and etcd
 	@.ci/tools terraform tofu providers etcd
 	go test $(RACE) -timeout 15m ./...
 
@@ -37,6 +37,7 @@ fuzz: ## every fuzz target in turn
 	done
 
 bench: ## the figures in docs/performance.md
+	@.ci/tools terraform tofu providers
 	go test ./internal/e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m
 
 soak: ## 5,000 versions of a 10 MB state on three members

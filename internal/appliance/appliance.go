@@ -56,7 +56,7 @@ func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 			return err
 		}
 	}
-	if err := a.readFiles(); err != nil {
+	if err := a.prepare(); err != nil {
 		return err
 	}
 	if err := cmp.Or(install.CheckMirror(cfg.EngineMirror), providers.CheckMirror(cfg.ProviderMirror), checkNotInUse(cfg.DataDir)); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"tfstate/internal/auth"
 	"tfstate/internal/backup"
 	"tfstate/internal/blob"
+	"tfstate/internal/chain"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
 	"tfstate/internal/instance"
@@ -25,6 +27,7 @@ import (
 	"tfstate/internal/state"
 	"tfstate/internal/store"
 	"tfstate/internal/upkeep"
+	"tfstate/internal/worker"
 )
 
 // face is what clients meet, whether the etcd behind it is embedded or not.
@@ -48,8 +51,11 @@ func newFace(cfg *config.Config, version string, stderr io.Writer) face {
 	return face{cfg: cfg, version: version, log: newLogger(cfg, stderr), metrics: prometheus.NewRegistry()}
 }
 
-// readFiles reads the user's certificate and passwords, before anything is stored.
-func (a *face) readFiles() (err error) {
+// prepare checks the worker's settings, and reads the user's certificate and passwords, before anything is stored.
+func (a *face) prepare() (err error) {
+	if err := cmp.Or(chain.CheckPool(a.cfg.Worker.Pool), worker.CheckPassed(a.cfg.Worker.PassEnv)); err != nil {
+		return fmt.Errorf("the settings under worker: %w", err)
+	}
 	if a.own, err = loadOwnCertificate(a.cfg, a.log); err == nil && a.cfg.BasicAuthFile != "" {
 		a.users, err = auth.LoadBasicFile(a.cfg.BasicAuthFile, a.log)
 	}

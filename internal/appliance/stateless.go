@@ -54,7 +54,7 @@ func runStateless(ctx context.Context, cfg *config.Config, version string, stder
 	if s.etcd, err = outside.New(cfg.Etcd); err != nil {
 		return err
 	}
-	if err := s.readFiles(); err != nil {
+	if err := s.prepare(); err != nil {
 		return err
 	}
 	front, err := listen(cfg)
