@@ -176,7 +176,20 @@ func (s *stateless) Services(ctx context.Context) (*server.Services, error) {
 	case <-s.opened:
 	case <-ctx.Done():
 	}
-	return s.LocalServices()
+	services, err := s.LocalServices()
+	if err != nil {
+		return nil, err
+	}
+	return services, s.keepUpWithKey(ctx)
+}
+
+// keepUpWithKey stops this instance from writing with an earlier key, or none, once another has sealed the store anew.
+func (s *stateless) keepUpWithKey(ctx context.Context) error {
+	err := s.kv.Refresh(ctx)
+	if problem.KindOf(err) == problem.Invalid {
+		return problem.New(problem.Unavailable, "another instance has sealed the store with another key: %w", err).Hint("restart this one with that key_file")
+	}
+	return err
 }
 
 // LocalServices implements server.Appliance.
@@ -202,7 +215,7 @@ func (s *stateless) Ready(ctx context.Context) error {
 	if _, err := s.kv.Revision(ctx); err != nil {
 		return problem.New(problem.Unavailable, "%w", err)
 	}
-	return nil
+	return s.keepUpWithKey(ctx)
 }
 
 func (s *stateless) announceStateless(endpoint datadir.Endpoint) {
@@ -210,6 +223,9 @@ func (s *stateless) announceStateless(endpoint datadir.Endpoint) {
 	s.warnOfSettings()
 	if s.cfg.KeyFile == "" {
 		s.log.Warn("there is no key file, so states are not sealed: whoever can read that etcd can read them", "hint", "give `tfstate keygen`'s file as key_file")
+	}
+	if !s.cfg.Backup.Disabled {
+		s.log.Warn("backups leave out the states that are still in an older backend's keys", "hint", "keep backing up that etcd")
 	}
 	if !s.etcd.Encrypted() {
 		s.log.Warn("the connection to etcd has no TLS", "hint", "set etcd_client.auth.ca_cert")

@@ -33,6 +33,7 @@ etcdv3 prefix /prod/app/ both become prod/app, and that prefix's workspace stage
 	file := flags.String("config", "", "take the connection from terraform-backend-etcd's configuration `file`")
 	prefix := flags.String("prefix", "", "look only at the keys that begin with this `text`")
 	keyFile := flags.String("key-file", "", "the key `file` with which tfstate has sealed states in that etcd, if it has")
+	flags.StringVar(&given.Prefix, "own-prefix", "", "the etcd_client.prefix with which tfstate has served from that etcd, if it has, as `text`")
 	flags.StringSliceVar(&given.Endpoints, "endpoints", nil, "that etcd's members, as a `list` of HOST:PORT")
 	flags.StringVar(&given.CACert, "etcd-ca-file", "", "PEM `file` of its authority")
 	flags.StringVar(&given.ClientCert, "etcd-cert", "", "`file` of the client certificate")

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"log/slog"
 	"net"
 	"os"
@@ -129,7 +130,7 @@ func (c *Config) complete() error {
 			return problem.New(problem.Invalid, "there is no home directory to keep the data in").Hint("give --data-dir")
 		}
 	}
-	c.Backup.Dir = orElse(c.Backup.Dir, c.DataDir.Backups())
+	c.Backup.Dir = cmp.Or(c.Backup.Dir, c.DataDir.Backups())
 	if c.Name == "" {
 		c.Name = hostName()
 	}
@@ -139,10 +140,10 @@ func (c *Config) complete() error {
 			Hint("give --name one of %s", strings.Join(Names(c.Members), ", "))
 	}
 	if listed {
-		c.Listen = orElse(c.Listen, net.JoinHostPort(self.bindHost(), strconv.Itoa(self.Port)))
-		c.Cluster.PeerListen = orElse(c.Cluster.PeerListen, net.JoinHostPort(self.bindHost(), strconv.Itoa(self.Port+1)))
+		c.Listen = cmp.Or(c.Listen, net.JoinHostPort(self.bindHost(), strconv.Itoa(self.Port)))
+		c.Cluster.PeerListen = cmp.Or(c.Cluster.PeerListen, net.JoinHostPort(self.bindHost(), strconv.Itoa(self.Port+1)))
 	}
-	c.Listen = orElse(c.Listen, net.JoinHostPort("127.0.0.1", strconv.Itoa(DefaultPort)))
+	c.Listen = cmp.Or(c.Listen, net.JoinHostPort("127.0.0.1", strconv.Itoa(DefaultPort)))
 
 	switch tls := c.TLS; {
 	case (tls.Certificate == "") != (tls.Key == ""):
@@ -151,13 +152,6 @@ func (c *Config) complete() error {
 		return problem.New(problem.Invalid, "TLS is turned off, yet tls.certificate is set").Hint("remove one of the two")
 	}
 	return nil
-}
-
-func orElse(value, fallback string) string {
-	if value == "" {
-		return fallback
-	}
-	return value
 }
 
 var memberName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
@@ -171,4 +165,4 @@ func hostName() string {
 }
 
 // KeyPath is the key file in use: the one that was given, or the one in the data directory.
-func (c *Config) KeyPath() string { return orElse(c.KeyFile, c.DataDir.KeyFile()) }
+func (c *Config) KeyPath() string { return cmp.Or(c.KeyFile, c.DataDir.KeyFile()) }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -87,7 +88,7 @@ func (w walker) section(prefix string, n *yaml.Node) error {
 		return nil
 	}
 	if n.Kind != yaml.MappingNode {
-		return problem.New(problem.Invalid, "%s: expected `key: value` lines in %s", w.where(n), orElse(strings.TrimSuffix(prefix, "."), "the file")).
+		return problem.New(problem.Invalid, "%s: expected `key: value` lines in %s", w.where(n), cmp.Or(strings.TrimSuffix(prefix, "."), "the file")).
 			Hint("the keys here are %s", strings.Join(w.keysUnder(prefix), ", "))
 	}
 	for pair := range slices.Chunk(n.Content, 2) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -35,9 +36,9 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	path = orElse(path, os.Getenv(fileVariable))
+	path = cmp.Or(path, os.Getenv(fileVariable))
 	older := os.Getenv(OlderFileVariable)
-	f, err := readFile(orElse(path, older), all)
+	f, err := readFile(cmp.Or(path, older), all)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 			return nil, err
 		}
 		given := strings.TrimSpace(v.GetString(s.key))
-		text := orElse(given, s.fallback)
+		text := cmp.Or(given, s.fallback)
 		if set[s.key] = given != ""; text == "" {
 			continue
 		}
@@ -78,9 +79,9 @@ func EtcdIn(path string, given Etcd) (_ Etcd, keyFile string, err error) {
 	if len(given.Endpoints) == 0 {
 		given.Endpoints = splitList(text("endpoints"))
 	}
-	given.CACert, given.PasswordFile = orElse(given.CACert, text("auth.ca_cert")), orElse(given.PasswordFile, text("auth.password_auth"))
-	given.ClientCert, given.ClientKey = orElse(given.ClientCert, text("auth.client_cert")), orElse(given.ClientKey, text("auth.client_key"))
-	given.Prefix, err = keyPrefix(orElse(text("prefix"), etcdPrefix))
+	given.CACert, given.PasswordFile = cmp.Or(given.CACert, text("auth.ca_cert")), cmp.Or(given.PasswordFile, text("auth.password_auth"))
+	given.ClientCert, given.ClientKey = cmp.Or(given.ClientCert, text("auth.client_cert")), cmp.Or(given.ClientKey, text("auth.client_key"))
+	given.Prefix, err = keyPrefix(cmp.Or(given.Prefix, os.Getenv("TFSTATE_ETCD_CLIENT_PREFIX"), text("prefix"), etcdPrefix))
 	return given, f.values["key_file"].text, err
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -27,7 +28,7 @@ func ParseDuration(text string) (time.Duration, error) {
 		if err != nil {
 			return 0, invalid
 		}
-		total, text = time.Duration(min(n, uint64(century/day)+1))*day, orElse(rest, "0")
+		total, text = time.Duration(min(n, uint64(century/day)+1))*day, cmp.Or(rest, "0")
 	}
 	d, err := time.ParseDuration(text)
 	switch {

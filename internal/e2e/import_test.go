@@ -106,6 +106,17 @@ func TestImportAfterASwapTakesTheNewerState(t *testing.T) {
 	m.admin().holds("/states/untouched", manyChunks(1))
 	m.admin().holds("/states/new", manyChunks(3))
 	m.admin().want(404, "GET", "/states/deleted", nil)
+
+	got, _ := importing(p, 0, "etcd", "--config", s.file, "--prefix", "/written/state", "--into", "narrow")
+	require.Equal(t, "imported narrow/written", got["tfstate's written"])
+
+	// Old states that merely share a name with ours are not passed over.
+	e.putOld(realLayout, "/written/", 1, fixture.Small("other", 1, ""))
+	e.put("/new/default", string(fixture.Small("other", 1, "")))
+	got, _ = importing(p, 1, "etcd", "--config", s.file)
+	require.Equal(t, "failed written", got["/written//state/info"])
+	require.Equal(t, "failed new", got["/new/default"])
+	failedWith(t, p.run("import", "etcd", "--config", s.file, "--own-prefix", "wrong/"), `under "_tfstate/"`)
 }
 
 func TestImportFromFiles(t *testing.T) {

@@ -34,6 +34,7 @@ func TestStatesInTheOldLayouts(t *testing.T) {
 		s.holds(path, manyChunks(1))
 		s.holds("/states/"+name, manyChunks(1))
 		s.want(404, "GET", "/state?state="+name, nil) // to the old program, another key
+		s.want(409, "PUT", "/lock?state="+name, lockJSON("would hide it"))
 		s.want(200, "PUT", lock, lockJSON("run"))
 		s.want(200, "PUT", path+"&ID=run", manyChunks(2))
 		s.want(200, "DELETE", lock, lockJSON("run"))
@@ -51,10 +52,16 @@ func TestStatesInTheOldLayouts(t *testing.T) {
 	}
 
 	e.putOld(realLayout, "/unwritten", 1, manyChunks(1))
-	s.want(200, "DELETE", "/state?state=/unwritten", nil)
+	s.user().ok("state", "rm", "unwritten", "--yes")
 	s.want(404, "GET", "/state?state=/unwritten", nil)
 	s.user().ok("state", "restore", "unwritten")
 	s.holds("/state?state=/unwritten", manyChunks(1))
+
+	e.putOld(realLayout, "/purged", 1, manyChunks(1))
+	s.want(409, "PUT", "/state?state=/purged/", fixture.Small("other", 1, "would hide it"))
+	s.holds("/state?state=/purged", manyChunks(1))
+	s.user().ok("state", "rm", "purged", "--purge", "--yes")
+	s.want(404, "GET", "/state?state=/purged", nil)
 }
 
 func TestADamagedOldStateIsNeverNoState(t *testing.T) {
@@ -77,6 +84,10 @@ func TestADamagedOldStateIsNeverNoState(t *testing.T) {
 	failedWith(t, w.run("init"), "Error")
 
 	s.want(409, "PUT", "/state?state=/short", fixture.Small("fresh", 1, "as if there were none"))
+	s.want(200, "PUT", "/lock?state=/short", lockJSON("in the way"))
+	s.want(409, "PUT", "/api/v1/state/content?name=short&force=true", manyChunks(2))
+	s.want(200, "DELETE", "/lock?state=/short", nil)
+	s.want(500, "GET", "/state?state=/short", nil)
 	s.user().ok("state", "push", "short", writeFile(t, e.path("good"), manyChunks(1)), "--force")
 	s.holds("/state?state=/short", manyChunks(1))
 }
@@ -96,6 +107,8 @@ func TestBothProgramsAtOnce(t *testing.T) {
 
 	e.lockOld("/app") // by a run that has died
 	s.want(200, "DELETE", lock, nil)
+	e.lockOld("/app")
+	s.user().ok("state", "unlock", "app", "--yes")
 	s.want(200, "PUT", lock, lockJSON("run"))
 	s.want(200, "PUT", path+"&ID=run", manyChunks(3))
 	s.want(200, "DELETE", lock, lockJSON("run"))
@@ -112,6 +125,28 @@ func TestBothProgramsAtOnce(t *testing.T) {
 	s.want(409, "GET", path, nil)
 	s.user().ok("state", "rollback", "app", "--version", "4", "--yes")
 	require.Contains(t, string(s.want(200, "GET", path, nil).body), "and once more")
+}
+
+func TestARunThatOutlivesItsLockDoesNotOverwriteTheOldProgram(t *testing.T) {
+	t.Parallel()
+	e := mutualTLSEtcd(t)
+	s := e.sidecar("", "")
+	for key, status := range map[string]int{"/quiet": 200, "/busy": 409} {
+		e.putOld(realLayout, key, 1, manyChunks(1))
+		s.want(200, "PUT", "/lock?state="+key, lockJSON("slow"))
+		s.want(200, "DELETE", "/lock?state="+key, nil)
+		if key == "/busy" {
+			e.putOld(realLayout, key, 2, manyChunks(7))
+		}
+		s.want(status, "PUT", "/state?ID=slow&state="+key, manyChunks(2))
+	}
+	s.holds("/state?state=/busy", manyChunks(7))
+
+	release := e.lockOld("/busy")
+	failedWith(t, s.user().run("state", "rollback", "busy", "--version", "2", "--yes"), "terraform-backend-etcd")
+	release()
+	s.user().ok("state", "rollback", "busy", "--version", "2", "--yes")
+	s.want(200, "GET", "/state?state=/busy", nil)
 }
 
 func TestLegacySupport(t *testing.T) {

@@ -79,22 +79,30 @@ func TestWaysIntoAnOutsideEtcd(t *testing.T) {
 	t.Run("plain, then with a password", func(t *testing.T) {
 		e, ctx := newOutsideEtcd(t), t.Context()
 		e.start("http", nil)
-		s, doc := e.sidecar("", ""), fixture.Small("L", 1, "one")
+		own := "  prefix: /tf/own/\n"
+		s, doc := e.sidecar("", own), fixture.Small("L", 1, "one")
 		require.Contains(t, s.log(), "has no TLS")
-		s.want(200, "PUT", "/state?state=/app", doc)
+		s.want(200, "PUT", "/state?state=/tf/app", doc)
 		s.stop()
 
 		must := func(_ any, err error) { require.NoError(t, err) }
 		must(e.UserAdd(ctx, "root", "12345"))
 		must(e.RoleAdd(ctx, "root"))
 		must(e.UserGrantRole(ctx, "root", "root"))
+		must(e.UserAdd(ctx, "tf", "12345"))
+		must(e.RoleAdd(ctx, "tf"))
+		must(e.RoleGrantPermission(ctx, "tf", "/tf/", "/tf0", clientv3.PermissionType(clientv3.PermReadWrite)))
+		must(e.UserGrantRole(ctx, "tf", "tf"))
 		must(e.AuthEnable(ctx))
 		s.refusesToStart("etcd wants a user")
 		e.login = "    password_auth: login.yml\n"
 		e.write("login.yml", "username: root\npassword: wrong\n")
 		e.newSidecar("", "").refusesToStart(`does not take the password of user "root"`)
-		e.write("login.yml", "username: root\npassword: 12345\n")
-		e.sidecar("", "").holds("/state?state=/app", doc)
+		e.write("login.yml", "username: tf\npassword: 12345\n")
+		e.newSidecar("", "").refusesToStart("_tfstate/", "etcd_client.prefix")
+		s = e.sidecar("", own)
+		s.holds("/state?state=/tf/app", doc)
+		s.holds("/states/tf/app", doc)
 	})
 }
 
@@ -134,13 +142,15 @@ func TestAKeyFileSealsAnOutsideEtcd(t *testing.T) {
 	e := mutualTLSEtcd(t)
 	open, before, after := e.sidecar("", ""), fixture.Small("L", 1, "before"), fixture.Small("L", 1, "after")
 	open.want(200, "PUT", "/state?state=/before", before)
-	open.stop()
 
 	sealed := e.sidecar("", "key_file: "+newKeyFile(t)+"\n")
 	require.NotContains(t, sealed.log(), "not sealed")
 	sealed.holds("/state?state=/before", before)
 	sealed.want(200, "PUT", "/state?state=/after", after)
 	sealed.holds("/state?state=/after", after)
+	open.want(503, "GET", "/readyz", nil)
+	open.want(503, "PUT", "/state?state=/unsealed", after)
+	open.stop()
 	open.refusesToStart("sealed with key", "no key file")
 	e.newSidecar("", "key_file: "+newKeyFile(t)+"\n").refusesToStart("key")
 }

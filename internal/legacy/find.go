@@ -3,18 +3,16 @@ package legacy
 import (
 	"cmp"
 	"context"
-	"io"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"tfstate/internal/auth"
 	"tfstate/internal/blob"
 	"tfstate/internal/importer"
 	"tfstate/internal/problem"
-	"tfstate/internal/state"
 	"tfstate/internal/store"
 )
 
@@ -29,12 +27,14 @@ type finder struct {
 	etcd  store.Foreign
 	rev   int64
 	found []importer.Candidate
+	// changed has the revision of each candidate's source.
+	changed map[string]int64
 }
 
 // Find lists the states of every old layout whose keys begin with prefix. It changes nothing.
 // If tfstate has served from this etcd, ours is its store, whose states are newer than the old keys that they came from.
 func Find(ctx context.Context, etcd store.Foreign, prefix string, ours *Keys) ([]importer.Candidate, error) {
-	f := &finder{etcd: etcd}
+	f := &finder{etcd: etcd, changed: map[string]int64{}}
 	spellings, others, err := f.sort(ctx, prefix)
 	if err != nil {
 		return nil, err
@@ -58,9 +58,9 @@ func Find(ctx context.Context, etcd store.Foreign, prefix string, ours *Keys) ([
 		}
 	}
 	if ours != nil {
-		return ours.supersede(ctx, f.found, prefix)
+		err = f.supersede(ctx, ours, prefix)
 	}
-	return f.found, nil
+	return f.found, err
 }
 
 // sort goes through the keys, and returns the spellings that have an info key, and the keys that may be a whole state.
@@ -93,6 +93,10 @@ func (f *finder) sort(ctx context.Context, prefix string) (spellings, others []s
 func (f *finder) consider(ctx context.Context, key string, chunked map[string]oldState) error {
 	at := clientv3.WithRev(f.rev)
 	got, err := f.etcd.Read(ctx, clientv3.OpGet(key, at))
+	var id store.Identity
+	if prefix, ok := strings.CutSuffix(key, store.IdentityKey); err == nil && ok && json.Unmarshal(got.First(0).GetValue(), &id) == nil && len(id.Keys) > 0 {
+		return problem.New(problem.Invalid, "tfstate has stored states under %q, so the old keys may be out of date", prefix).Hint("give that as --own-prefix")
+	}
 	if err != nil || !looksLikeState(got.First(0).GetValue()) {
 		return err
 	}
@@ -124,6 +128,7 @@ var errLocked = problem.New(problem.Conflict, "it is locked").Hint("import again
 
 func (f *finder) add(old oldState, spelling string, locked bool) {
 	key, changed, chunks := old.key(), old.head.ModRevision, old.chunks
+	f.changed[key] = changed
 	f.found = append(f.found, importer.Candidate{Source: key, Name: spelling, Read: func(ctx context.Context) ([]byte, error) {
 		if locked {
 			return nil, errLocked
@@ -141,44 +146,4 @@ func (f *finder) add(old oldState, spelling string, locked bool) {
 		content, _, err := oldState{got.First(0), chunks, got.Revision()}.read(ctx, f.etcd, blob.MaxSize)
 		return content, err
 	}})
-}
-
-// supersede puts our own states in place of the old keys that they were taken over from, and adds those that were never old.
-func (k *Keys) supersede(ctx context.Context, found []importer.Candidate, prefix string) ([]importer.Candidate, error) {
-	names, err := k.States.Names(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		if !strings.HasPrefix(string(name)+"/", strings.TrimPrefix(prefix, "/")) {
-			continue
-		}
-		p, err := k.View(name, "").locate(ctx)
-		if !p.ours.Written && !p.record.Exists() {
-			continue
-		}
-		if err == nil && (p.diverged() || p.ours.Unresolved) {
-			err = problem.New(problem.Conflict, "both tfstate and terraform-backend-etcd have written it").Hint("run a plan through tfstate, which says how to choose between them")
-		}
-		for i, c := range found {
-			if other, _ := state.ParseName(c.Name); other == name && (!p.record.Exists() || strings.TrimSuffix(c.Name, "/") == strings.TrimSuffix(p.spelling, "/")) {
-				found[i].Superseded = "by what tfstate has stored"
-			}
-		}
-		stored, describeErr := k.States.Describe(ctx, auth.Anonymous(), name)
-		if problem.KindOf(describeErr) == problem.NotFound || !stored.Deleted.IsZero() {
-			continue
-		}
-		if stored.Lock != nil {
-			err = errLocked
-		}
-		found = append(found, importer.Candidate{Source: "tfstate's " + string(name), Name: string(name), Read: func(ctx context.Context) ([]byte, error) {
-			content, readErr := k.States.Read(ctx, auth.Anonymous(), name, 0)
-			if err := cmp.Or(err, describeErr, readErr); err != nil {
-				return nil, err
-			}
-			return io.ReadAll(content.Body)
-		}})
-	}
-	return found, nil
 }

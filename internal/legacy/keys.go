@@ -18,8 +18,9 @@ const takeoverPrefix = "takeover/"
 
 type takeover struct {
 	Spelling string `json:"spelling"`
-	// Rev is that of the info key when it was last looked at, or 0 if there was none.
-	Rev int64 `json:"rev,omitempty"`
+	// Key is the head of the old state that was last taken, and Rev its revision then.
+	Key string `json:"key"`
+	Rev int64  `json:"rev"`
 	// Refused is the version that holds what the old program has written since, if it has.
 	Refused uint64 `json:"refused,omitempty"`
 }
@@ -92,15 +93,17 @@ func (v View) locate(ctx context.Context) (p position, err error) {
 	if known := cmp.Or(v.spelt, p.record.Value.Spelling); known != "" {
 		spellings = []string{known}
 	}
-	found := false
-	for i, spelling := range spellings {
+	found, denied := false, 0
+	for _, spelling := range spellings {
 		next, err := v.sight(ctx, p, spelling)
 		switch some := next.chunked.exists() || next.single.exists(); {
+		case problem.KindOf(err) == problem.Forbidden && denied < len(spellings)-1:
+			denied++ // a key that etcd keeps from this user was not the old program's either
 		case err != nil:
 			return p, err
 		case some && found:
 			return p, v.shared(p.spelling, spelling)
-		case some || i == 0:
+		case some || p.spelling == "":
 			p, found = next, some
 		}
 	}
@@ -135,8 +138,28 @@ func (v View) shared(one, other string) error {
 		Hint("move one of them to another key with the old program")
 }
 
+// requireOwnName fails if the first write under this spelling would hide the old state of another.
+func (v View) requireOwnName(ctx context.Context, p position) error {
+	if v.spelt == "" || p.ours.Written || p.record.Exists() || p.inPlace().exists() {
+		return nil
+	}
+	other, err := v.View(v.name, "").locate(ctx)
+	if err != nil || !other.inPlace().exists() {
+		return err
+	}
+	return problem.New(problem.Conflict, "%q has no state, and shares the name %s with the old key %q, which has one", v.spelt, v.name, other.spelling).
+		Hint("spell the key in that way, or choose another")
+}
+
+// note adds to c the record that old has been taken. Refused is the version that holds it, if that awaits a decision.
+func (v View) note(c *store.Change, p position, old oldState, refused uint64) {
+	c.IfForeignUnchanged(old.key(), old.head.ModRevision)
+	c.IfUnchanged(takeoverPrefix+string(v.name), p.record.Rev)
+	c.Put(takeoverPrefix+string(v.name), takeover{Spelling: p.spelling, Key: old.key(), Rev: old.head.ModRevision, Refused: refused})
+}
+
 // takeOver makes the old state our first version, if it is the only one, and keeps aside what the old program has written since.
-// A forced push is the repair of a damaged state, and so passes over one.
+// If that is damaged, a forced push passes over it.
 func (v View) takeOver(ctx context.Context, first, force bool) (position, error) {
 	for {
 		p, err := v.locate(ctx)
@@ -150,17 +173,14 @@ func (v View) takeOver(ctx context.Context, first, force bool) (position, error)
 			return p, err
 		}
 		note := func(c *store.Change, number uint64) {
-			next := takeover{Spelling: p.spelling, Rev: p.chunked.head.GetModRevision()}
-			if reason != "" {
-				next.Refused = number
+			if reason == "" {
+				number = 0
 			}
-			c.IfForeignUnchanged(old.key(), old.head.ModRevision)
-			c.IfUnchanged(takeoverPrefix+string(v.name), p.record.Rev)
-			c.Put(takeoverPrefix+string(v.name), next)
+			v.note(c, p, old, number)
 		}
 		stored := false
 		content, _, err := old.read(ctx, v.Store.Foreign(), v.MaxSize)
-		if problem.KindOf(err) == problem.Damaged && force {
+		if problem.KindOf(err) == problem.Damaged && force && p.diverged() {
 			c := v.Store.Change()
 			note(c, 0)
 			_, err = c.Commit(ctx)

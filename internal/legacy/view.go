@@ -38,8 +38,31 @@ func (v View) Read(ctx context.Context, caller auth.Caller, right auth.Right) ([
 	return old.read(ctx, v.Store.Foreign(), v.MaxSize)
 }
 
+// Describe is as the service's, and also knows a state or a lock that is only in the old keys.
+func (v View) Describe(ctx context.Context, caller auth.Caller) (api.State, error) {
+	out, absent := v.States.Describe(ctx, caller, v.name)
+	if absent != nil && problem.KindOf(absent) != problem.NotFound {
+		return out, absent
+	}
+	p, err := v.locate(ctx)
+	if err != nil && !objectionable(err) {
+		return out, err
+	}
+	if lock, held := p.holder(); held && out.Lock == nil {
+		absent, out.Lock = nil, &api.Lock{Name: string(v.name), ID: foreignID(lock), Who: oldProgram, Actor: oldProgram, Since: lock.Timestamp, LeaseTTL: lock.TTL}
+	}
+	if old := p.inPlace(); old.exists() {
+		content, h, _ := old.read(ctx, v.Store.Foreign(), v.MaxSize) // a damaged one exists all the same, and reading it says what is wrong
+		absent, out.Serial, out.Lineage, out.Size, out.Encrypted = nil, h.Serial, h.Lineage, int64(len(content)), h.Encrypted
+	}
+	out.Name = string(v.name)
+	return out, absent
+}
+
+const oldProgram = "terraform-backend-etcd"
+
 // foreignID names a lock of the old program, which has no ID of its own.
-func foreignID(lock oldLock) string { return fmt.Sprintf("terraform-backend-etcd-%x", lock.Lease) }
+func foreignID(lock oldLock) string { return fmt.Sprintf("%s-%x", oldProgram, lock.Lease) }
 
 func (v View) lockedByOld(p position) error {
 	return problem.New(problem.Conflict, "%s is locked through terraform-backend-etcd, at %q", v.name, p.spelling+lockSuffix).
@@ -52,9 +75,12 @@ func (v View) Locking(ctx context.Context, c *store.Change, id string, lease sto
 	if err = cmp.Or(err, v.requireAgreed(p)); err != nil {
 		return "", err
 	}
+	if err := v.requireOwnName(ctx, p); err != nil {
+		return "", err
+	}
 	// One of ours is there only if our own lock has just been taken, which the commit finds out.
 	if lock, held := p.holder(); held && (lock.Ours == "" || p.ours.Lock != lock.Ours) {
-		holder := state.LockInfo{ID: foreignID(lock), Who: "terraform-backend-etcd", Path: p.spelling + lockSuffix, Created: lock.Timestamp}
+		holder := state.LockInfo{ID: foreignID(lock), Who: oldProgram, Path: p.spelling + lockSuffix, Created: lock.Timestamp}
 		return "", state.RefuseLockFor(holder, v.lockedByOld(p))
 	}
 	value, err := json.Marshal(oldLock{Lease: int64(lease), TTL: int64(ttl / time.Second), Timestamp: time.Now(), Revision: p.rev, Ours: id})
@@ -91,18 +117,29 @@ func objectionable(err error) bool {
 }
 
 // Writing implements state.Neighbour.
-func (v View) Writing(ctx context.Context, c *store.Change) (string, error) {
-	p, err := v.takeOver(ctx, false, false)
+func (v View) Writing(ctx context.Context, c *store.Change, mode state.Mode, lapsed int64) (string, error) {
+	p, err := v.takeOver(ctx, mode == state.ForcePush, false)
+	// The damaged state is hidden by the very commit that replaces it, so that there is no moment without one.
+	repair := problem.KindOf(err) == problem.Damaged && mode == state.ForcePush && p.inPlace().exists()
+	if repair {
+		v.note(c, p, p.inPlace(), 0)
+		err = nil
+	}
 	if lock, held := p.holder(); err == nil && held && lock.Ours == "" {
 		return "it is locked through terraform-backend-etcd", nil
 	}
-	switch err = cmp.Or(err, v.requireAgreed(p)); {
+	if err = cmp.Or(err, v.requireAgreed(p)); err == nil {
+		err = v.requireOwnName(ctx, p)
+	}
+	switch {
 	case objectionable(err):
 		return err.Error(), nil
 	case err != nil:
 		return "", err
-	case p.inPlace().exists():
+	case p.inPlace().exists() && !repair:
 		return fmt.Sprintf("the old state at %q could not be taken over first", p.inPlace().key()), nil
+	case lapsed != 0 && p.record.Value.Rev > lapsed:
+		return fmt.Sprintf("the writer's lock has ended, and %q has been written since", p.record.Value.Key), nil
 	}
 	c.IfForeignUnchanged(p.spelling+lockSuffix, p.lock.GetModRevision())
 	if p.chunked.exists() {
@@ -113,9 +150,9 @@ func (v View) Writing(ctx context.Context, c *store.Change) (string, error) {
 	return "", nil
 }
 
-// BeforeDeleting takes the state over, so that its deletion can be undone, and hides the old keys for good.
-func (v View) BeforeDeleting(ctx context.Context, caller auth.Caller) error {
-	if err := caller.Require(auth.Write, string(v.name)); err != nil {
+// Claim takes the state over before a deletion, a rollback or a restore, which then concerns the store alone.
+func (v View) Claim(ctx context.Context, caller auth.Caller, right auth.Right) error {
+	if err := caller.Require(right, string(v.name)); err != nil {
 		return err
 	}
 	p, err := v.takeOver(ctx, true, false)

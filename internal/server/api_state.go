@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
 )
@@ -23,7 +24,7 @@ func listStates(r *request) (err error) {
 }
 
 func describeState(r *request) error {
-	out, err := r.States.Describe(r.Context(), r.caller, r.name)
+	out, err := r.describe()
 	return reply(r, out, err)
 }
 
@@ -34,6 +35,9 @@ func removeState(r *request) error {
 	}
 	if !purge {
 		return deleteState(r)
+	}
+	if err := r.claim(auth.Admin); err != nil {
+		return err
 	}
 	out, err := r.States.Purge(r.Context(), r.caller, r.name)
 	return reply(r, out, err)
@@ -94,6 +98,9 @@ func rollbackState(r *request) error {
 	if number == 0 {
 		return problem.New(problem.Invalid, `the parameter "version" is missing`)
 	}
+	if err := r.claim(auth.Write); err != nil {
+		return err
+	}
 	out, err := r.States.Rollback(r.Context(), r.caller, r.name, number)
 	return reply(r, out, err)
 }
@@ -108,6 +115,9 @@ func dismissRefused(r *request) error {
 }
 
 func restoreState(r *request) error {
+	if err := r.claim(auth.Write); err != nil {
+		return err
+	}
 	out, err := r.States.Restore(r.Context(), r.caller, r.name)
 	return reply(r, out, err)
 }

@@ -67,10 +67,8 @@ func deleteState(r *request) error {
 		return problem.New(problem.Invalid, "a DELETE with a body is refused, since it looks like an unlock").
 			Hint("remove unlock_method from the backend block")
 	}
-	if view, ok := r.old(); ok {
-		if err := view.BeforeDeleting(r.Context(), r.caller); err != nil {
-			return err
-		}
+	if err := r.claim(auth.Write); err != nil {
+		return err
 	}
 	out, err := r.States.Delete(r.Context(), r.caller, r.name)
 	return reply(r, out, err)

@@ -28,6 +28,21 @@ func (r *request) states() *state.Service {
 	return r.States
 }
 
+// claim takes the state out of the old keys, if it is there.
+func (r *request) claim(right auth.Right) error {
+	if view, ok := r.old(); ok {
+		return view.Claim(r.Context(), r.caller, right)
+	}
+	return nil
+}
+
+func (r *request) describe() (api.State, error) {
+	if view, ok := r.old(); ok {
+		return view.Describe(r.Context(), r.caller)
+	}
+	return r.States.Describe(r.Context(), r.caller, r.name)
+}
+
 // sendInPlace answers with a state that is still in the old keys, or with its outputs, and reports whether there is one.
 func (s *Server) sendInPlace(r *request, right auth.Right) (bool, error) {
 	view, ok := r.old()

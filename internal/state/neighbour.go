@@ -20,7 +20,8 @@ type Neighbour interface {
 	// BeforeWriting is called once a write is known to be a whole state, and so may take the state over.
 	BeforeWriting(ctx context.Context, mode Mode) error
 	// Writing adds to c what a write depends on, or says why the write must be refused.
-	Writing(ctx context.Context, c *store.Change) (objection string, err error)
+	// If the writer's lock has ended, lapsed is the revision at which it was taken or last written under.
+	Writing(ctx context.Context, c *store.Change, mode Mode, lapsed int64) (objection string, err error)
 }
 
 // Beside returns the service for a request about a state that has a neighbour.

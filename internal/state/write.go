@@ -79,7 +79,11 @@ func (s *Service) settle(ctx context.Context, caller auth.Caller, sn snapshot, d
 	}
 	v, c := s.nextVersion(sn, caller, doc), s.change(sn)
 	if v.Reason = cmp.Or(up.Why, judge(sn, up.LockID, up.Mode, doc.header)); s.neighbour != nil && up.Mode != Aside && up.Mode != late {
-		objection, err := s.neighbour.Writing(ctx, c)
+		var lapsed int64
+		if !sn.holds(up.LockID) {
+			lapsed = sn.tenure.Rev
+		}
+		objection, err := s.neighbour.Writing(ctx, c, up.Mode, lapsed)
 		if v.Reason = cmp.Or(objection, v.Reason); err != nil {
 			return out, err
 		}
