@@ -15,7 +15,7 @@ build: ## the static binary, ./tfstate
 
 test: ## everything but the long runs, with real terraform, tofu and etcd
 	@.ci/tools terraform tofu providers etcd
-	go test $(RACE) -timeout 15m ./...
+	go test $(RACE) -timeout 18m ./...
 
 lint:
 	@.ci/tools golangci-lint

@@ -66,8 +66,8 @@ func (f *BasicFile) parse() (map[string]*basicUser, error) {
 	if err != nil {
 		return nil, err
 	}
-	invalid := func(line int, what string) (map[string]*basicUser, error) {
-		return nil, problem.New(problem.Invalid, "%s:%d: %s", f.path, line, what).
+	invalid := func(line int, what string) error {
+		return problem.New(problem.Invalid, "%s:%d: %s", f.path, line, what).
 			Hint("write `user: password`, with quotes if it begins with a sign, or `user: {password: …, grants: [\"read:*\"]}`")
 	}
 	users := map[string]*basicUser{}
@@ -76,22 +76,22 @@ func (f *BasicFile) parse() (map[string]*basicUser, error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return users, nil
 		} else if err != nil {
-			return invalid(textfile.YAMLLine(err), "not valid YAML")
+			return nil, invalid(textfile.YAMLLine(err), "not valid YAML")
 		}
 		root := doc.Content[0]
 		if root.Kind != yaml.MappingNode && root.ShortTag() != "!!null" {
-			return invalid(root.Line, "expected `user: password` lines")
+			return nil, invalid(root.Line, "expected `user: password` lines")
 		}
 		for pair := range slices.Chunk(root.Content, 2) {
 			name := pair[0].Value
 			user, what := parseUser(pair[1])
 			switch {
 			case name == "" || len(name) > 128 || strings.Contains(name, ":") || strings.ContainsFunc(name, unicode.IsControl):
-				return invalid(pair[0].Line, "a user's name has from 1 to 128 bytes, and no colon")
+				return nil, invalid(pair[0].Line, "a user's name has from 1 to 128 bytes, and no colon")
 			case users[name] != nil:
-				return invalid(pair[0].Line, "this user is there twice")
+				return nil, invalid(pair[0].Line, "this user is there twice")
 			case what != "":
-				return invalid(pair[0].Line, what)
+				return nil, invalid(pair[0].Line, what)
 			}
 			users[name] = user
 		}

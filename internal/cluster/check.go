@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"time"
 
 	"tfstate/internal/api"
 )
@@ -10,6 +12,9 @@ import (
 // Check has every member read its own copy of everything.
 func (m *Member) Check(ctx context.Context) ([]api.MemberCheck, error) {
 	n, err := m.inQuorum(ctx)
+	for ; errors.Is(err, errDefragmenting) && ctx.Err() == nil; n, err = m.inQuorum(ctx) {
+		time.Sleep(50 * time.Millisecond) // that passes by itself
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 
 	"tfstate/internal/problem"
 )
@@ -45,6 +46,8 @@ func (m *Member) fitToWrite(n *node) error {
 	return m.room()
 }
 
+var errDefragmenting = errors.New("is defragmenting its database")
+
 // inQuorum returns the node if it votes and a majority answers it now.
 func (m *Member) inQuorum(ctx context.Context) (*node, error) {
 	if err := m.halted(); err != nil {
@@ -55,7 +58,7 @@ func (m *Member) inQuorum(ctx context.Context) (*node, error) {
 		return nil, problem.New(problem.Unavailable, "member %s is starting", m.cfg.Name)
 	}
 	if m.defragmenting.Load() {
-		return nil, problem.New(problem.Unavailable, "member %s is defragmenting its database", m.cfg.Name)
+		return nil, problem.New(problem.Unavailable, "member %s %w", m.cfg.Name, errDefragmenting)
 	}
 	if p != phaseVoter {
 		return nil, problem.New(problem.Unavailable, "member %s is joining the cluster and has not caught up", m.cfg.Name)

@@ -60,7 +60,7 @@ func TestNoSecuritySettingIsPassedOver(t *testing.T) {
 		olderEtcd + "basic_auth: users.yml":                          "basic_auth",
 		olderEtcd + "server: {tls: {cert: a, key: b}}":               "cert",
 		olderEtcd + "server: {tls: {certificate: a}}":                "tls.key",
-		olderEtcd + "server: {adress: 127.0.0.1}":                    "adress",
+		olderEtcd + "server: {addr: 127.0.0.1}":                      "addr",
 		olderEtcd + "  ca_cert: ca.crt":                              "ca_cert",
 		olderEtcd + "legacy_support: {raed: true}":                   "raed",
 		olderEtcd + "server: {basic_auth: a, auth: {basic_auth: b}}": "the same setting",

@@ -22,11 +22,18 @@ const (
 	repository = "../.."
 	// patience bounds every wait. It is there to end a hung test, not to measure anything.
 	patience = 2 * time.Minute
+	noRace   = "-race=false"
+	// inBulk, among a member's variables, runs it without the race detector, under which tens of megabytes take minutes.
+	inBulk = "E2E_BULK=1"
 	// binaryVariable hands the binary to a copy of the tests that runs in a network namespace.
 	binaryVariable = "E2E_BINARY"
 )
 
-var binary = os.Getenv(binaryVariable)
+var (
+	binary = os.Getenv(binaryVariable)
+	// plainBinary never has the race detector.
+	plainBinary = binary
+)
 
 func TestMain(m *testing.M) {
 	if binary != "" {
@@ -35,7 +42,11 @@ func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "tfstate-e2e")
 	if err == nil {
 		binary = filepath.Join(dir, "tfstate")
-		err = build(binary)
+		plainBinary, err = binary, build(binary)
+	}
+	if err == nil && raceFlag != noRace {
+		plainBinary += "-plain"
+		err = build(plainBinary, noRace)
 	}
 	code := 1
 	if err == nil {

@@ -38,6 +38,9 @@ type member struct {
 func newMember(tb testing.TB, name string, env ...string) *member {
 	tb.Helper()
 	m := &member{tb: tb, name: name, host: "127.0.0.1", port: freePorts(tb), home: tb.TempDir(), command: []string{binary}, env: env, scheme: "https"}
+	if slices.Contains(env, inBulk) {
+		m.command = []string{plainBinary}
+	}
 	tb.Cleanup(func() {
 		m.kill()
 		log := m.log()

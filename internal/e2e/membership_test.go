@@ -14,7 +14,7 @@ import (
 
 func TestRebuiltMembersRejoinAndNeverServeAnEmptyStore(t *testing.T) {
 	t.Parallel()
-	f := formed(t, quickElections)
+	f := formed(t, quickElections, inBulk)
 	a, _, _ := f.three()
 	token := a.token("ci", "write:*")
 	a.session(token).want(200, "POST", "/states/app", someState)
