@@ -74,7 +74,7 @@ func TestPrivateRepositories(t *testing.T) {
 		return fmt.Sprintf("name: ssh, repo: %q, ref: %q, path: m, credentials: {from: git/key}, hostKey: %q", ssh.URL, first[:8], hostKey)
 	}
 	p.write("chain.yaml", chainOf("tofu", fmt.Sprintf("name: web, repo: %q, path: m", web), overSSH(gittest.New(t).ServeSSH().HostKey)))
-	failedWith(t, p.run(applyHere...), "chain.yaml:5: module web: repository "+web, "chain.yaml:6: module ssh", "host key")
+	failedWith(t, p.run(applyHere...), "chain.yaml:5: module web, at path m: repository "+web, "chain.yaml:6: module ssh", "host key")
 
 	p.write("chain.yaml", chainOf("tofu", fmt.Sprintf("name: web, repo: %q, path: m, credentials: {from: git/token}", web),
 		fmt.Sprintf("name: tag, repo: %q, ref: v1, path: m, credentials: {from: git/token}", web), overSSH(ssh.HostKey)))
