@@ -12,8 +12,8 @@ import (
 // Check has every member read its own copy of everything.
 func (m *Member) Check(ctx context.Context) ([]api.MemberCheck, error) {
 	n, err := m.inQuorum(ctx)
-	for ; errors.Is(err, errDefragmenting) && ctx.Err() == nil; n, err = m.inQuorum(ctx) {
-		time.Sleep(50 * time.Millisecond) // that passes by itself
+	for errors.Is(err, errDefragmenting) && pause(ctx, 50*time.Millisecond) { // that passes by itself
+		n, err = m.inQuorum(ctx)
 	}
 	if err != nil {
 		return nil, err
