@@ -14,7 +14,7 @@ import (
 
 // BenchmarkIdleChains has three members keep 1,000 instances that follow ten branches, once a real worker has applied them all.
 func BenchmarkIdleChains(b *testing.B) {
-	const instances, branches, watchFor = 1000, 10, 75 * time.Second
+	const instances, branches, watchFor = 1000, 10, 5 * time.Minute // one whole round of upkeep
 	for b.Loop() {
 		f, repo := formed(b), gittest.New(b)
 		repo.Commit(map[string]string{"main.tf": `variable "token" { sensitive = true }`})
@@ -51,7 +51,7 @@ func BenchmarkIdleChains(b *testing.B) {
 			busiest = max(busiest, m.metric(cpu)-used[m])
 		}
 		within(b, 100*busiest/watchFor.Seconds(), 5, "%-of-a-core")
-		// Upkeep compacts every five minutes, which may fall in this time.
+		// The round compacts, and the members then compare hashes.
 		within(b, f.members[0].metric(commits)-writes, 3, "raft-entries")
 	}
 }

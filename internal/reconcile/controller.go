@@ -36,6 +36,13 @@ type controller struct {
 	// survey holds for as long as the store stays at the revision surveyed.
 	survey   survey
 	surveyed int64
+	// rested has what the last decision went by, for each record that it left as it was.
+	rested map[string]rest
+}
+
+type rest struct {
+	rev int64
+	facts facts
 }
 
 type request struct {
@@ -98,7 +105,7 @@ func (s *Service) NeedsController(ctx context.Context) bool {
 
 func (s *Service) newController() *controller {
 	return &controller{
-		Service: s, poller: newPoller(s.Secrets.ForServer), asked: map[string]request{},
+		Service: s, poller: newPoller(s.Secrets.ForServer), asked: map[string]request{}, rested: map[string]rest{},
 		courier: &notify.Courier{Store: s.Store, Allowed: s.NotifyHosts, Secret: s.Secrets.ForServer, Count: s.metrics.notified, Log: s.Log},
 	}
 }
@@ -158,6 +165,7 @@ func (c *controller) pass(ctx context.Context) error {
 		}
 	}
 	maps.DeleteFunc(c.asked, func(key string, _ request) bool { return records[key].Value.Asked == records[key].Value.Answered })
+	maps.DeleteFunc(c.rested, func(key string, last rest) bool { return records[key].Rev != last.rev })
 	c.poller.forgetUnused()
 	return err
 }
@@ -175,8 +183,12 @@ func (c *controller) step(ctx context.Context, key string, old store.Record[reco
 		return err
 	}
 	c.lookAtSources(ctx, key, r, sv, &f)
+	if last := c.rested[key]; last.rev == old.Rev && stillRests(r, last.facts, f) {
+		return nil
+	}
 	next := decide(r, f)
 	if reflect.DeepEqual(next, r) {
+		c.rested[key] = rest{old.Rev, f}
 		return nil
 	}
 	change := c.replace(old, next)

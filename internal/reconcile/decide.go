@@ -45,6 +45,12 @@ func decide(r record, f facts) record {
 	return r
 }
 
+// stillRests reports cheaply that decide, which left r as it was on earlier facts, would do so again. False means nothing.
+func stillRests(r record, earlier, f facts) bool {
+	return f.answered == earlier.answered && f.secrets == earlier.secrets && f.statesMoved == earlier.statesMoved &&
+		f.problem == nil && earlier.problem == nil && maps.Equal(f.commits, earlier.commits) && r.Queued == nil && due(r, f.now) == nil
+}
+
 func observe(r record, f facts) record {
 	known := r.Hash != ""
 	if f.answered {

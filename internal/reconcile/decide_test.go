@@ -194,6 +194,14 @@ func TestDecisionsSettle(t *testing.T) {
 			"reject":  func(t *rapid.T) { only(t, w.pendingPlan() != nil); w.with(func(w *world) { w.callOff("no") }) },
 			"": func(t *rapid.T) {
 				require.Equal(t, w.record, decide(w.record, w.facts))
+				other := w.facts
+				other.now = other.now.Add(rapid.SampledFrom([]time.Duration{0, firstBackoff, 2 * time.Hour}).Draw(t, "later"))
+				if rapid.Bool().Draw(t, "pushed") {
+					other.commits = map[string]string{"m": "c3"}
+				}
+				if stillRests(w.record, w.facts, other) {
+					require.Equal(t, w.record, decide(w.record, other))
+				}
 				require.False(t, w.Active != nil && w.Queued != nil)
 				require.Len(t, w.conditions(w.now), 4)
 				if q := w.Queued; q != nil {
