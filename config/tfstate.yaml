@@ -4,11 +4,13 @@
 # path in capitals: TFSTATE_LIMITS_STATE_SIZE for state_size under limits.
 # Relative paths here start at this file's folder. Durations take s, m, h and d.
 
-# This member's name. Default: the host name, up to its first dot.
+# This member's name. Default: the host name, up to its first dot; or, if members
+# does not have that, the entry with one of this machine's IP addresses.
 name:
 
 # Where the database, ca.pem and admin.token are kept.
-# Default: $XDG_DATA_HOME/tfstate, or ~/.local/share/tfstate.
+# Default: $XDG_DATA_HOME/tfstate, or ~/.local/share/tfstate; and
+# /var/lib/tfstate if this file is /etc/tfstate/tfstate.yaml.
 data_dir:
 
 # The API's address; :14443 listens on all addresses. Default: 127.0.0.1:14443,
@@ -16,7 +18,8 @@ data_dir:
 listen:
 
 # The file from `tfstate keygen`. With one, an empty member waits for
-# `tfstate cluster init`. Default: cluster.key, made in the data directory.
+# `tfstate cluster init`. Default: cluster.key, made in the data directory; and
+# /etc/tfstate/cluster.key if this file is /etc/tfstate/tfstate.yaml.
 key_file:
 
 # The cluster, the same on every member. Each uses its port and the next one up.
@@ -129,11 +132,16 @@ backup:
   keep: 28
   disabled: false
 
-# The worker inside this member. Its modules could read the cluster key, so it
-# takes only chains that were submitted with admin:*.
+# This member's own worker. Inside the member, its modules could read the cluster
+# key, so there it takes only chains that were submitted with admin:*.
 worker:
-  # auto: only on a member that has no list of members, and asks for tokens.
+  # auto: with a handover; or else inside a member that has no list of members,
+  # and asks for tokens.
   enabled: auto
+  # A directory in which to leave a token and these settings for
+  # `tfstate chain worker --handover`, which runs as another user. Only this member
+  # may write to it, and only that user read it. The packaged service sets it.
+  handover:
   pool: default
   # Where modules are copied and run. Default: ~/.local/state/tfstate
   dir:

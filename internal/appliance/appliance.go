@@ -12,7 +12,6 @@ import (
 
 	"tfstate/internal/cluster"
 	"tfstate/internal/config"
-	"tfstate/internal/datadir"
 	"tfstate/internal/install"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
@@ -33,10 +32,13 @@ type appliance struct {
 
 // Run serves until ctx ends or a part fails. The log and the first start's advice go to stderr.
 func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer) error {
+	if err := checkOwner(cfg); err != nil {
+		return err
+	}
 	if cfg.Outside() {
 		return runStateless(ctx, cfg, version, stderr)
 	}
-	welcome := func(a *appliance, endpoint datadir.Endpoint) { a.welcome(stderr, endpoint) }
+	welcome := func(a *appliance) { a.welcome(stderr) }
 	for {
 		if err := run(ctx, cfg, version, stderr, welcome); !errors.Is(err, cluster.ErrStartOver) {
 			return err
@@ -44,7 +46,7 @@ func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 	}
 }
 
-func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer, whenServing func(*appliance, datadir.Endpoint)) (err error) {
+func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer, whenServing func(*appliance)) (err error) {
 	a := &appliance{face: newFace(cfg, version, stderr), opened: make(chan struct{})}
 	ctx, a.terminate = context.WithCancel(ctx)
 	defer a.terminate()
@@ -52,7 +54,7 @@ func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 	// All that can be refused is checked before anything is stored.
 	var ring *keyring.Ring
 	if cfg.KeyFile != "" {
-		if ring, err = keyring.Load(cfg.KeyFile); err != nil {
+		if ring, err = loadKey(cfg); err != nil {
 			return err
 		}
 	}
@@ -85,16 +87,16 @@ func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 	}
 	defer func() { err = errors.Join(err, a.member.Stop()) }()
 
-	endpoint, err := a.serve(front, a, a.member)
-	if err != nil {
+	if err := a.serve(front, a, a.member); err != nil {
 		return err
 	}
 	a.metrics.MustRegister(collector{a})
+	defer a.supervise(ctx, a.service())()
 	defer a.drain(front)
-	a.announce(endpoint)
+	a.announce()
 
 	// The rest goes on until the worker's runs have saved their states.
-	stopWorker, signalled := a.startWorker(ctx, endpoint), ctx.Done()
+	stopWorker, signalled := a.startWorker(ctx), ctx.Done()
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -103,7 +105,7 @@ func run(ctx context.Context, cfg *config.Config, version string, stderr io.Writ
 	failed := make(chan error, 1)
 	background.Go(func() { a.watchKey(ctx) })
 	background.Go(func() {
-		if err := a.runStore(ctx, func() { whenServing(a, endpoint) }); ctx.Err() == nil {
+		if err := a.runStore(ctx, func() { whenServing(a) }); ctx.Err() == nil {
 			failed <- err
 		}
 	})

@@ -68,8 +68,8 @@ func machineAddresses() (ips []net.IP) {
 	return ips
 }
 
-// endpoint says how to reach the API that is bound to addr.
-func (a *face) endpoint(addr *net.TCPAddr, own *ownCertificate) datadir.Endpoint {
+// endpointAt says how to reach the API that is bound to addr.
+func (a *face) endpointAt(addr *net.TCPAddr, own *ownCertificate) datadir.Endpoint {
 	scheme, port := "https://", strconv.Itoa(addr.Port)
 	if a.cfg.TLS.Disabled {
 		scheme = "http://"

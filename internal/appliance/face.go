@@ -26,6 +26,7 @@ import (
 	"tfstate/internal/server"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
+	"tfstate/internal/systemd"
 	"tfstate/internal/upkeep"
 	"tfstate/internal/worker"
 )
@@ -35,6 +36,7 @@ type face struct {
 	cfg     *config.Config
 	version string
 	log     *slog.Logger
+	level   *slog.LevelVar
 	keys    *keyring.Source
 	metrics *prometheus.Registry
 	// terminate stops the process as a signal would.
@@ -43,12 +45,15 @@ type face struct {
 	own   *ownCertificate // may be nil
 	users *auth.BasicFile // may be nil
 	certs certificates
-	// workerToken lets the worker inside a member claim runs.
+	// endpoint is set once it serves. With workerToken, the member's own worker claims runs.
+	endpoint    datadir.Endpoint
 	workerToken string
 }
 
 func newFace(cfg *config.Config, version string, stderr io.Writer) face {
-	return face{cfg: cfg, version: version, log: newLogger(cfg, stderr), metrics: prometheus.NewRegistry()}
+	level := new(slog.LevelVar)
+	level.Set(cfg.Log.Level)
+	return face{cfg: cfg, version: version, log: systemd.NewLogger(stderr, level, cfg.Log.Format == "json"), level: level, metrics: prometheus.NewRegistry()}
 }
 
 // prepare checks the worker's settings, and reads the user's certificate and passwords, before anything is stored.
@@ -63,10 +68,10 @@ func (a *face) prepare() (err error) {
 }
 
 // serve starts answering, and leaves in the data directory, if there is one, what the command line needs to get in.
-func (a *face) serve(f *front, behind server.Appliance, members server.Cluster) (endpoint datadir.Endpoint, err error) {
-	endpoint = a.endpoint(f.api.Addr().(*net.TCPAddr), a.own)
+func (a *face) serve(f *front, behind server.Appliance, members server.Cluster) (err error) {
+	a.endpoint = a.endpointAt(f.api.Addr().(*net.TCPAddr), a.own)
 	if a.certs, err = a.newCertificates(a.own); err != nil {
-		return endpoint, err
+		return err
 	}
 	routes := server.Config{
 		Appliance: behind, Cluster: members, Users: a.users, AuthDisabled: a.cfg.AuthDisabled,
@@ -78,10 +83,10 @@ func (a *face) serve(f *front, behind server.Appliance, members server.Cluster) 
 	if dir := a.cfg.DataDir; !a.cfg.Stateless {
 		admin, err := auth.LoadLocalAdmin(dir.AdminTokenFile(), a.cfg.Name)
 		if err != nil {
-			return endpoint, err
+			return err
 		}
-		if err := cmp.Or(datadir.WriteFile(dir.CAFile(), a.keys.Ring().ClientBundle(), 0o644), datadir.WriteJSON(dir.EndpointFile(), endpoint)); err != nil {
-			return endpoint, err
+		if err := cmp.Or(datadir.WriteFile(dir.CAFile(), a.keys.Ring().ClientBundle(), 0o644), datadir.WriteJSON(dir.EndpointFile(), a.endpoint)); err != nil {
+			return err
 		}
 		worker, value := auth.NewLocalWorker(a.cfg.Name, a.cfg.Worker.Pool)
 		routes.Local, a.workerToken = []auth.Local{admin, worker}, value
@@ -95,7 +100,7 @@ func (a *face) serve(f *front, behind server.Appliance, members server.Cluster) 
 	if f.metrics != nil {
 		f.start(f.metrics, handler.MetricsOnly(), a.log)
 	}
-	return endpoint, nil
+	return nil
 }
 
 func (a *face) newServices(kv *store.Store, blobs *blob.Store, headroom func() error, behind server.Appliance) server.Services {

@@ -73,7 +73,7 @@ func startOnDemand(ctx context.Context, dir datadir.Dir, version string, stderr 
 	running, end := context.WithCancel(context.WithoutCancel(ctx))
 	ready, ended := make(chan struct{}), make(chan error, 1)
 	go func() {
-		err := run(running, cfg, version, stderr, func(*appliance, datadir.Endpoint) { close(ready) })
+		err := run(running, cfg, version, stderr, func(*appliance) { close(ready) })
 		if cfg.Borrowed && before.URL != "" {
 			err = errors.Join(err, datadir.WriteJSON(dir.EndpointFile(), before))
 		}

@@ -3,9 +3,7 @@ package appliance
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
-	"log/slog"
 	"os"
 	"strings"
 	"time"
@@ -17,12 +15,13 @@ import (
 	"tfstate/internal/problem"
 )
 
-func newLogger(cfg *config.Config, w io.Writer) *slog.Logger {
-	opts := &slog.HandlerOptions{Level: cfg.Log.Level}
-	if cfg.Log.Format == "json" {
-		return slog.New(slog.NewJSONHandler(w, opts))
+// checkOwner keeps root from leaving files that the service could not open.
+func checkOwner(cfg *config.Config) error {
+	if owner := cfg.DataDir.Owner(); cfg.File == config.InstalledFile && owner > 0 && os.Geteuid() == 0 {
+		return problem.New(problem.Invalid, "data directory %s belongs to the service", cfg.DataDir).
+			Hint("use `systemctl start tfstate`; for a member beside it, give another --data-dir")
 	}
-	return slog.New(slog.NewTextHandler(w, opts))
+	return nil
 }
 
 // checkNotInUse names the real mistake when the same command is run twice,

@@ -28,7 +28,7 @@ import (
 	"tfstate/internal/upkeep"
 )
 
-// stateless is an instance that stores in an outside etcd. It has no member and no worker, and any number may share that etcd.
+// stateless is an instance that stores in an outside etcd. It has no member, and no worker inside it, and any number may share that etcd.
 type stateless struct {
 	face
 	etcd *outside.Etcd
@@ -45,7 +45,7 @@ func runStateless(ctx context.Context, cfg *config.Config, version string, stder
 	defer s.terminate()
 	ring, err := keyring.Public()
 	if cfg.KeyFile != "" {
-		ring, err = keyring.Load(cfg.KeyFile)
+		ring, err = loadKey(cfg)
 	}
 	if err != nil {
 		return err
@@ -69,12 +69,13 @@ func runStateless(ctx context.Context, cfg *config.Config, version string, stder
 		}
 		defer unlock()
 	}
-	endpoint, err := s.serve(front, s, nil)
-	if err != nil {
+	if err := s.serve(front, s, nil); err != nil {
 		return err
 	}
 	s.metrics.MustRegister(statelessCollector{s})
-	s.announceStateless(endpoint)
+	s.announceStateless()
+	defer s.supervise(ctx, s.service())()
+	s.handOver()
 
 	// The connection outlasts the requests in flight.
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -88,6 +89,7 @@ func runStateless(ctx context.Context, cfg *config.Config, version string, stder
 		stop()
 		return err
 	}
+	s.withdraw()
 	s.draining.Store(true)
 	if _, unopened := s.LocalServices(); unopened != nil {
 		front.abandon(errors.New("this instance is stopping"))
@@ -218,8 +220,8 @@ func (s *stateless) Ready(ctx context.Context) error {
 	return s.keepUpWithKey(ctx)
 }
 
-func (s *stateless) announceStateless(endpoint datadir.Endpoint) {
-	s.log.Info("listening", "url", endpoint.PublicURL, "etcd", s.etcd.String(), "prefix", s.cfg.Etcd.Prefix, "versions_kept", s.cfg.History.KeepVersions, "version", s.version)
+func (s *stateless) announceStateless() {
+	s.log.Info("listening", "url", s.endpoint.PublicURL, "etcd", s.etcd.String(), "prefix", s.cfg.Etcd.Prefix, "versions_kept", s.cfg.History.KeepVersions, "version", s.version)
 	s.warnOfSettings()
 	if s.cfg.KeyFile == "" {
 		s.log.Warn("there is no key file, so states are not sealed: whoever can read that etcd can read them", "hint", "give `tfstate keygen`'s file as key_file")

@@ -15,6 +15,7 @@ import (
 	"tfstate/internal/keyring"
 	"tfstate/internal/server"
 	"tfstate/internal/store"
+	"tfstate/internal/textfile"
 	"tfstate/internal/upkeep"
 )
 
@@ -168,8 +169,19 @@ func (a *appliance) watchKey(ctx context.Context) {
 }
 
 func (a *appliance) reloadKey() error {
+	if a.cfg.KeyCredential != "" {
+		return nil // that copy never changes
+	}
+	text, err := textfile.Read("key file", a.keys.Path())
+	if err != nil {
+		return err
+	}
+	return a.takeKey(text)
+}
+
+func (a *appliance) takeKey(text []byte) error {
 	s := a.storage.Load()
-	changed, err := a.keys.Reload(func(ring *keyring.Ring) error {
+	changed, err := a.keys.Take(text, func(ring *keyring.Ring) error {
 		if s == nil {
 			return cluster.CheckKey(a.cfg.DataDir, ring)
 		}
@@ -181,6 +193,7 @@ func (a *appliance) reloadKey() error {
 		if err := datadir.WriteFile(a.cfg.DataDir.CAFile(), a.keys.Ring().ClientBundle(), 0o644); err != nil {
 			a.log.Error("ca.pem is out of date until the next start", "error", err)
 		}
+		a.handOver()
 	}
 	return err
 }

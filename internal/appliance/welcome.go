@@ -9,12 +9,13 @@ import (
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
 	"tfstate/internal/problem"
+	"tfstate/internal/systemd"
 )
 
 // announce logs the start, and whatever about the settings should worry someone.
-func (a *appliance) announce(endpoint datadir.Endpoint) {
+func (a *appliance) announce() {
 	c := a.cfg
-	a.log.Info("listening", "url", endpoint.PublicURL, "member", c.Name, "data_dir", c.DataDir, "key", a.keys.Ring().ID(), "version", a.version)
+	a.log.Info("listening", "url", a.endpoint.PublicURL, "member", c.Name, "data_dir", c.DataDir, "key", a.keys.Ring().ID(), "version", a.version)
 	a.warnOfSettings()
 	if _, err := os.Stat(c.DataDir.KeyFile()); err == nil {
 		a.log.Warn("the cluster key is in the data directory, so a copy of that directory can be read",
@@ -48,11 +49,12 @@ func (a *face) warnOfSettings() {
 }
 
 // welcome says that the member serves and, if it has just made the cluster, what to do next.
-func (a *appliance) welcome(w io.Writer, endpoint datadir.Endpoint) {
+func (a *appliance) welcome(w io.Writer) {
 	a.log.Info("ready")
-	if !a.member.Founded() || a.cfg.Log.Format == "json" {
+	if !a.member.Founded() || a.cfg.Log.Format == "json" || systemd.IsJournal(w) {
 		return
 	}
+	endpoint := a.endpoint
 	dir, _ := filepath.Abs(string(a.cfg.DataDir))
 	text := "\ntfstate is ready at " + endpoint.PublicURL + "\n\nNext, in the folder of a Terraform configuration on this machine:\n\n"
 	if datadir.Dir(dir) != datadir.Default() {

@@ -3,40 +3,69 @@ package appliance
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"net"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 
-	"tfstate/internal/client"
-	"tfstate/internal/datadir"
-	"tfstate/internal/keyring"
 	"tfstate/internal/runner"
+	"tfstate/internal/systemd"
 	"tfstate/internal/worker"
 )
 
-// startWorker runs the member's own worker, if it has one, until stop is called. Like any other, it goes through the API.
-func (a *appliance) startWorker(ctx context.Context, endpoint datadir.Endpoint) (stop func()) {
-	w := a.cfg.Worker
-	if !a.cfg.RunsWorker() {
-		return func() {}
+// handover is all that this member's worker is told. A run may go on through the other members.
+func (a *face) handover() worker.Handover {
+	c, w := a.cfg, a.cfg.Worker
+	servers := []string{a.endpoint.URL}
+	scheme, _, _ := strings.Cut(a.endpoint.URL, ":")
+	for _, m := range c.Members {
+		if m.Name != c.Name {
+			servers = append(servers, scheme+"://"+net.JoinHostPort(m.Host, strconv.Itoa(m.Port)))
+		}
 	}
-	dir := cmp.Or(w.Dir, runner.DefaultWorkDir())
-	if dir == "" {
+	return worker.Handover{
+		Servers: servers, Token: a.workerToken, Authority: a.keys.Ring().ClientBundle(), OwnCertificate: a.endpoint.OwnCertificate,
+		Name: c.Name, Pool: w.Pool, Dir: w.Dir, Concurrency: w.Concurrency, RunTimeout: w.RunTimeout, Drain: w.Drain, PassEnv: w.PassEnv,
+		EngineMirror: c.EngineMirror, EngineMirrorKey: c.EngineMirrorKey, ProviderMirror: c.ProviderMirror,
+	}
+}
+
+// handOver tells the worker that runs as another user, if there is one, how things are now.
+func (a *face) handOver() {
+	if !a.cfg.HandsOver() {
+		return
+	}
+	if err := a.handover().Leave(a.cfg.Worker.Handover); err != nil {
+		a.log.Error("this member's worker will take no runs", "error", err, "hint", "see that this user may write to worker.handover, and restart")
+	}
+}
+
+// withdraw lets that worker finish through the other members. With none, this one stays until its runs have saved their states.
+func (a *face) withdraw() {
+	if !a.cfg.HandsOver() {
+		return
+	}
+	h, dir := a.handover(), a.cfg.Worker.Handover
+	if len(h.Servers) == 1 {
+		systemd.Stopping("stopping", h.Drain+worker.StopTime+2*drainTimeout)
+		if err := h.Recall(dir); err != nil {
+			a.log.Warn("stopping before the worker has", "error", err)
+		}
+	}
+	worker.Withdraw(dir)
+}
+
+// startWorker sets the member's own worker going, if it has one, until stop is called. Like any other, it goes through the API.
+func (a *appliance) startWorker(ctx context.Context) (stop func()) {
+	if a.handOver(); !a.cfg.RunsWorker() {
+		return a.withdraw
+	}
+	if cmp.Or(a.cfg.Worker.Dir, runner.DefaultWorkDir()) == "" {
 		a.log.Warn("this member runs no worker, since there is no home directory to work in", "hint", "set worker.dir")
 		return func() {}
 	}
-	dir, _ = filepath.Abs(dir)
-	cfg := worker.Config{
-		Connect: a.connector(endpoint), Name: a.cfg.Name, Pool: w.Pool, InMember: true, Concurrency: w.Concurrency, Timeout: w.RunTimeout, Drain: w.Drain, Log: a.log,
-		Host: runner.Host{
-			WorkDir: dir, EngineMirror: a.cfg.EngineMirror, EngineMirrorKey: a.cfg.EngineMirrorKey, ProviderMirror: a.cfg.ProviderMirror,
-			Environ: worker.CleanEnviron(os.Environ(), w.PassEnv),
-		},
-	}
+	cfg := worker.ConfigFrom(a.handover, a.log)
+	cfg.InMember = true
 	ctx, cancel := context.WithCancel(ctx)
 	var working sync.WaitGroup
 	working.Go(func() {
@@ -52,32 +81,5 @@ func (a *appliance) startWorker(ctx context.Context, endpoint datadir.Endpoint) 
 	return func() {
 		cancel()
 		working.Wait()
-	}
-}
-
-// connector makes new clients whenever the authority has been rotated. A run may go on through the other members.
-func (a *appliance) connector(endpoint datadir.Endpoint) func() worker.Connection {
-	servers := []string{endpoint.URL}
-	scheme, _, _ := strings.Cut(endpoint.URL, ":")
-	for _, m := range a.cfg.Members {
-		if m.Name != a.cfg.Name {
-			servers = append(servers, scheme+"://"+net.JoinHostPort(m.Host, strconv.Itoa(m.Port)))
-		}
-	}
-	var last worker.Connection
-	var lastRing *keyring.Ring
-	return func() worker.Connection {
-		ring := a.keys.Ring()
-		if ring == lastRing {
-			return last
-		}
-		cfg := client.Config{Servers: servers, RootCAs: x509.NewCertPool(), ServerName: datadir.LocalServerName}
-		cfg.RootCAs.AppendCertsFromPEM(ring.ClientBundle())
-		last, lastRing = worker.Connection{Runs: client.New(cfg)}, ring
-		cfg.Servers, cfg.Token = servers[:1], a.workerToken
-		if last.Claims = client.New(cfg); !endpoint.OwnCertificate {
-			last.Authority = ring.ClientBundle()
-		}
-		return last
 	}
 }

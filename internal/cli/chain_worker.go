@@ -14,6 +14,7 @@ import (
 	"tfstate/internal/chain"
 	"tfstate/internal/client"
 	"tfstate/internal/config"
+	"tfstate/internal/systemd"
 	"tfstate/internal/worker"
 )
 
@@ -34,13 +35,22 @@ Modules run any code, as this user. Whoever can get a module run in a pool can s
 	flags.String("run-timeout", "", "interrupt a run after this `duration` ($TFSTATE_RUN_TIMEOUT, default 2h)")
 	flags.String("drain", "", "at a stop, let runs go on for this `duration` before interrupting them ($TFSTATE_DRAIN, default 10s)")
 	pass := flags.StringSlice("pass-env", nil, "also give modules this `variable` of the environment; may be repeated")
+	handover := flags.String("handover", "", "be a member's own worker, and take everything from its worker.handover `directory`")
 	addWorkDirFlag(cmd)
 	addMirrorFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		log := systemd.NewLogger(cmd.ErrOrStderr(), slog.LevelInfo, false)
+		tell := func(message string) { log.Info(message) }
+		if flags.Changed("handover") {
+			if flags.NFlag() > 1 || *handover == "" {
+				return usageError(cmd, "--handover takes a directory, and no other flag; the settings are the member's")
+			}
+			return serviceFailure(cmd, worker.RunHandedOver(holdSignals(cmd, false, tell), *handover, log))
+		}
 		host, _ := os.Hostname()
 		cfg := worker.Config{
 			Name: cmp.Or(*name, strings.Split(host, ".")[0], "worker"), Pool: cmp.Or(setting(cmd, "pool"), chain.DefaultPool),
-			Concurrency: *concurrency, Log: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
+			Concurrency: *concurrency, Log: log,
 		}
 		var errs [4]error
 		cfg.Host, errs[0] = hostOf(cmd)
@@ -69,7 +79,7 @@ Modules run any code, as this user. Whoever can get a module run in a pool can s
 		cfg.Host.Ambient, cfg.Host.Environ = false, worker.CleanEnviron(os.Environ(), *pass)
 		c := client.New(t.Config)
 		cfg.Connect = func() worker.Connection { return worker.Connection{Claims: c, Runs: c, Authority: t.authority} }
-		return worker.Run(holdSignals(cmd, false, func(message string) { cfg.Log.Info(message) }), cfg)
+		return worker.Run(holdSignals(cmd, false, tell), cfg)
 	}
 	return cmd
 }

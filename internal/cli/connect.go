@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"tfstate/internal/client"
+	"tfstate/internal/config"
 	"tfstate/internal/datadir"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
@@ -53,7 +54,16 @@ func requireFilled(cmd *cobra.Command, flags ...string) error {
 	return nil
 }
 
+// usesInstalled reports whether a command is about the member that the package runs.
+func usesInstalled(cmd *cobra.Command) bool {
+	return setting(cmd, "data-dir") == "" && config.Installed()
+}
+
 func dataDir(cmd *cobra.Command) datadir.Dir {
+	if usesInstalled(cmd) {
+		dir, _, _ := config.InstalledPaths() // a mistake in the file must not cut the operator off from a running member
+		return cmp.Or(dir, config.InstalledDataDir)
+	}
 	return cmp.Or(datadir.Dir(setting(cmd, "data-dir")), datadir.Default())
 }
 
@@ -116,11 +126,17 @@ func (t *target) useLocal(dir datadir.Dir) error {
 }
 
 func noLocalMember(dir datadir.Dir, err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return problem.New(problem.Invalid, "no server was given, and none has run in data directory %s", dir).
-			Hint("start one with `tfstate serve`, name its --data-dir, or give --server and --token")
+	if !errors.Is(err, fs.ErrNotExist) {
+		return problem.New(problem.Invalid, "%w", err).Hint("run this as the server's user, or give --server and --token")
 	}
-	return problem.New(problem.Invalid, "%w", err).Hint("run this as the server's user, or give --server and --token")
+	none := problem.New(problem.Invalid, "no server was given, and none has run in data directory %s", dir)
+	switch {
+	case dir == config.InstalledDataDir:
+		return none.Hint("start it with `systemctl start tfstate`, or give --server and --token")
+	case dir == datadir.Default() && config.InstalledDataDir.Owner() >= 0:
+		return none.Hint("use sudo for this machine's member, or give --server and --token")
+	}
+	return none.Hint("start one with `tfstate serve`, name its --data-dir, or give --server and --token")
 }
 
 // readAuthority returns a file's certificates, and never any key that lies beside them.

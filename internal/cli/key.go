@@ -14,6 +14,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/client"
+	"tfstate/internal/config"
 	"tfstate/internal/datadir"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
@@ -41,6 +42,12 @@ func loadKeyFile(cmd *cobra.Command) (string, *keyring.Ring, error) {
 		return "", nil, err
 	}
 	path := setting(cmd, "key-file")
+	if path == "" && usesInstalled(cmd) {
+		var err error
+		if _, path, err = config.InstalledPaths(); err != nil {
+			return "", nil, err
+		}
+	}
 	if path != "" {
 		ring, err := keyring.Load(path)
 		return path, ring, err
@@ -202,7 +209,7 @@ func (r rotation) requireEverywhere(otherwise string, test func(api.Member, api.
 			return nil
 		case time.Now().After(deadline):
 			return problem.New(problem.Conflict, "member %s %s", status.Members[i].Name, otherwise).
-				Hint("copy %s to every member, and see that all are up; nothing was changed", r.path)
+				Hint("copy %s to every member%s, and see that all are up; nothing was changed", r.path, r.reloading())
 		}
 	}
 }
@@ -225,5 +232,15 @@ func (r rotation) save(ring *keyring.Ring, format string, args ...any) error {
 			return err
 		}
 	}
+	if r.reloading() != "" {
+		defer say(r.cmd, "Each member, this one too, takes the file at `systemctl reload tfstate`.")
+	}
 	return report(r.cmd, keyEntries(ring), format, args...)
+}
+
+func (r rotation) reloading() string {
+	if r.path != config.InstalledKeyFile {
+		return ""
+	}
+	return ", run `systemctl reload tfstate` on each"
 }

@@ -19,6 +19,7 @@ import (
 
 	"tfstate/internal/config"
 	"tfstate/internal/problem"
+	"tfstate/internal/systemd"
 )
 
 // Main runs the command line and returns the exit status.
@@ -27,7 +28,7 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	root := newRoot()
+	root := Root()
 	// terraform-backend-etcd takes no arguments, and this binary may have been put in its place.
 	if len(os.Args) == 1 && os.Getenv(config.OlderFileVariable) != "" {
 		root.SetArgs([]string{"serve"})
@@ -48,18 +49,23 @@ type exitWith int
 func (e exitWith) Error() string { return fmt.Sprint("exit status ", int(e)) }
 
 func printError(w io.Writer, err error) {
+	var priority string
+	if systemd.IsJournal(w) {
+		priority = systemd.ErrorPrefix
+	}
 	for _, err := range mistakesIn(err) {
-		text := "tfstate: " + problem.Printable(strings.ReplaceAll(err.Error(), "\n", "; ")) + "\n"
+		text := priority + "tfstate: " + problem.Printable(strings.ReplaceAll(err.Error(), "\n", "; ")) + "\n"
 		if hint := problem.HintOf(err); hint != "" {
-			text += "hint: " + problem.Printable(hint) + "\n"
+			text += priority + "hint: " + problem.Printable(hint) + "\n"
 		}
 		_, _ = io.WriteString(w, text)
 	}
 }
 
-func newRoot() *cobra.Command {
+// Root returns all the commands.
+func Root() *cobra.Command {
 	root := group("tfstate", "A Terraform and OpenTofu state backend with nothing else to run",
-		newServe(), newKeygen(), newBackend(), newExec(), newChain(), newState(), newSecret(), newToken(), newAudit(), newCluster(), newBackup(), newImport(), newKey(), newDoctor(), newVersion())
+		newServe(), newReload(), newKeygen(), newBackend(), newExec(), newChain(), newState(), newSecret(), newToken(), newAudit(), newCluster(), newBackup(), newImport(), newKey(), newDoctor(), newVersion())
 	root.Long = `tfstate stores and locks Terraform and OpenTofu state, sealed and with history.
 Start with "tfstate serve", which says what to do next.
 

@@ -5,6 +5,8 @@ import (
 
 	"tfstate/internal/appliance"
 	"tfstate/internal/config"
+	"tfstate/internal/systemd"
+	"tfstate/internal/textfile"
 )
 
 func newServe() *cobra.Command {
@@ -22,13 +24,42 @@ for limits.state_size), else from the --config file.`,
 		Args: argsAsInUse,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := loadSettings(cmd)
-			if err != nil {
-				return err
+			if err == nil {
+				err = appliance.Run(cmd.Context(), cfg, version(), cmd.ErrOrStderr())
 			}
-			return appliance.Run(cmd.Context(), cfg, version(), cmd.ErrOrStderr())
+			return serviceFailure(cmd, err)
 		},
 	}
 	return withSettings(cmd)
+}
+
+// serviceFailure tells systemd why the process ends, and whether starting it again could help.
+func serviceFailure(cmd *cobra.Command, err error) error {
+	if err == nil || !systemd.Supervises() {
+		return err
+	}
+	if systemd.Status(err.Error()); !appliance.Lasting(err) {
+		return err
+	}
+	printError(cmd.ErrOrStderr(), err)
+	return exitWith(systemd.ExitMisconfigured)
+}
+
+func newReload() *cobra.Command {
+	return &cobra.Command{
+		Use: "reload", Short: "What `systemctl reload tfstate` runs", Hidden: true, Args: argsAsInUse,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, path, err := config.InstalledPaths()
+			var key []byte
+			if err == nil && path == config.InstalledKeyFile {
+				key, err = textfile.Read("key file", path)
+			}
+			if err != nil {
+				return err
+			}
+			return systemd.Reload(cmd.Context(), key)
+		},
+	}
 }
 
 func loadSettings(cmd *cobra.Command) (*config.Config, error) {

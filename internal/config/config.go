@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,6 +42,9 @@ type Config struct {
 	Gzip          string
 	// OnDemand marks a member that runs inside a command, and Borrowed one whose store is a stopped server's. Neither is a setting.
 	OnDemand, Borrowed bool
+	Origin
+	// KeyCredential is systemd's copy of KeyFile, if it has made one.
+	KeyCredential string
 
 	TLS struct {
 		Disabled         bool
@@ -84,11 +88,11 @@ type Config struct {
 	}
 	Worker struct {
 		// Enabled is "auto", "true" or "false".
-		Enabled           string
-		Pool, Dir         string
-		Concurrency       int
-		RunTimeout, Drain time.Duration
-		PassEnv           []string
+		Enabled             string
+		Pool, Dir, Handover string
+		Concurrency         int
+		RunTimeout, Drain   time.Duration
+		PassEnv             []string
 	}
 	EngineMirror, EngineMirrorKey, ProviderMirror string
 	NotifyHosts                                   []string
@@ -114,7 +118,12 @@ func (c *Config) Outside() bool { return len(c.Etcd.Endpoints) > 0 }
 // RunsWorker reports whether there is a worker inside this member. Its modules could read the key,
 // so unless it is asked for, only a lone member has one, and only if it can tell its administrators from strangers.
 func (c *Config) RunsWorker() bool {
-	return !c.OnDemand && (c.Worker.Enabled == "true" || c.Worker.Enabled == "auto" && len(c.Members) == 0 && !c.AuthDisabled)
+	return !c.OnDemand && c.Worker.Handover == "" && (c.Worker.Enabled == "true" || c.Worker.Enabled == "auto" && len(c.Members) == 0 && !c.AuthDisabled)
+}
+
+// HandsOver reports whether this member's worker is a process of another user.
+func (c *Config) HandsOver() bool {
+	return !c.OnDemand && !c.Stateless && c.Worker.Handover != "" && c.Worker.Enabled != "false"
 }
 
 // Self returns this member's entry in the list, if there is a list.
@@ -132,12 +141,12 @@ func (c *Config) complete() error {
 	}
 	c.Backup.Dir = cmp.Or(c.Backup.Dir, c.DataDir.Backups())
 	if c.Name == "" {
-		c.Name = hostName()
+		c.Name = ownName(c.Members)
 	}
 	self, listed := c.Self()
 	if len(c.Members) > 0 && !listed {
 		return problem.New(problem.Invalid, "this member's name, %q, is not in the member list", c.Name).
-			Hint("give --name one of %s", strings.Join(Names(c.Members), ", "))
+			Hint("give --name, or name in the file, one of %s", strings.Join(Names(c.Members), ", "))
 	}
 	if listed {
 		c.Listen = cmp.Or(c.Listen, net.JoinHostPort(self.bindHost(), strconv.Itoa(self.Port)))
@@ -155,6 +164,24 @@ func (c *Config) complete() error {
 }
 
 var memberName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+// ownName is the host name. If the list does not have that, it is the one entry with an address of this machine.
+func ownName(members []Member) string {
+	if _, listed := Find(members, hostName()); listed {
+		return hostName()
+	}
+	own, _ := net.InterfaceAddrs()
+	here := slices.DeleteFunc(slices.Clone(members), func(m Member) bool {
+		return !slices.ContainsFunc(own, func(addr net.Addr) bool {
+			network, ok := addr.(*net.IPNet)
+			return ok && network.IP.Equal(net.ParseIP(m.Host))
+		})
+	})
+	if len(here) == 1 {
+		return here[0].Name
+	}
+	return hostName()
+}
 
 func hostName() string {
 	host, _ := os.Hostname()

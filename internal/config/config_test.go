@@ -28,7 +28,11 @@ func load(t *testing.T, file string, args ...string) (*Config, error) {
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	AddFlags(flags)
 	require.NoError(t, flags.Parse(args))
-	return Load(flags)
+	c, err := Load(flags)
+	if c != nil {
+		c.Origin = Origin{}
+	}
+	return c, err
 }
 
 func mustLoad(t *testing.T, file string, args ...string) *Config {
@@ -135,7 +139,7 @@ var mistakes = map[string]string{
 	"members: a=h:65535":                          "from 1 to 65534",
 	"members: a=h,A=i":                            "listed twice",
 	"members: a=h:1000,b=h:1001":                  "would share a port",
-	"name: d\nmembers: a=h,b=i":                   "not in the member list | give --name one of a, b",
+	"name: d\nmembers: a=h,b=i":                   "not in the member list | give --name, or name in the file, one of a, b",
 	"tls: {disabled: on, certificate: c, key: k}": "TLS is turned off, yet",
 }
 

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -28,9 +29,25 @@ func AddFlags(flags *pflag.FlagSet) {
 	}
 }
 
+// Origin is where settings came from.
+type Origin struct {
+	// File is "" if there was none.
+	File  string
+	flags *pflag.FlagSet
+	texts map[string]string
+}
+
+// LoadAgain reads the settings as they are now, and lists those that are written otherwise than before.
+func (o Origin) LoadAgain() (now *Config, changed []string, err error) {
+	if now, err = Load(o.flags); err != nil {
+		return nil, nil, err
+	}
+	return now, slices.DeleteFunc(slices.Sorted(maps.Keys(o.texts)), func(key string) bool { return o.texts[key] == now.texts[key] }), nil
+}
+
 // Load reads the settings. A flag beats a variable, which beats the file.
 func Load(flags *pflag.FlagSet) (*Config, error) {
-	c := &Config{}
+	c := &Config{Origin: Origin{flags: flags, texts: map[string]string{}}}
 	all := settings(c)
 	path, err := flags.GetString("config")
 	if err != nil {
@@ -38,7 +55,10 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	}
 	path = cmp.Or(path, os.Getenv(fileVariable))
 	older := os.Getenv(OlderFileVariable)
-	f, err := readFile(cmp.Or(path, older), all)
+	if c.File = cmp.Or(path, older); c.File == "" && !flags.Changed("data-dir") && os.Getenv("TFSTATE_DATA_DIR") == "" && Installed() {
+		c.File = InstalledFile
+	}
+	f, err := readFile(c.File, all)
 	if err != nil {
 		return nil, err
 	}
@@ -53,13 +73,14 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 		}
 		given := strings.TrimSpace(v.GetString(s.key))
 		text := cmp.Or(given, s.fallback)
-		if set[s.key] = given != ""; text == "" {
+		if set[s.key], c.texts[s.key] = given != "", text; text == "" {
 			continue
 		}
 		if err := s.set(text); err != nil {
 			return nil, problem.New(problem.Invalid, "%s cannot be %.200q: %w", origin, text, err)
 		}
 	}
+	c.completeInstalled()
 	if err := c.completeOlder(f.olderDefaults, func(key string) bool { return set[key] }); err != nil {
 		return nil, err
 	}

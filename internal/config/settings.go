@@ -112,6 +112,7 @@ func settings(c *Config) []setting {
 
 		{key: "worker.enabled", fallback: "auto", shape: onOff, set: into(&c.Worker.Enabled, autoOrBoolean),
 			flag: "worker", usage: "run chains that were submitted with admin:* inside this member (default: only without --members)"},
+		{key: "worker.handover", shape: path, set: into(&c.Worker.Handover, verbatim[string])},
 		{key: "worker.pool", fallback: "default", set: into(&c.Worker.Pool, verbatim[string])},
 		{key: "worker.dir", shape: path, set: into(&c.Worker.Dir, verbatim[string])},
 		{key: "worker.concurrency", fallback: strconv.Itoa(DefaultConcurrency), set: into(&c.Worker.Concurrency, count(MaxConcurrency))},

@@ -80,6 +80,11 @@ func Load(path string) (*Ring, error) {
 	if err != nil {
 		return nil, err
 	}
+	return ParseFile(path, text)
+}
+
+// ParseFile is Parse, with errors that name the file.
+func ParseFile(path string, text []byte) (*Ring, error) {
 	ring, err := Parse(text)
 	if err != nil {
 		return nil, problem.New(problem.Invalid, "key file %s: %w", path, err).

@@ -3,8 +3,6 @@ package keyring
 import (
 	"bytes"
 	"sync/atomic"
-
-	"tfstate/internal/textfile"
 )
 
 // Source is a key file that may be replaced while it is in use.
@@ -26,13 +24,13 @@ func (s *Source) Ring() *Ring { return s.ring.Load() }
 // Path returns the file's path.
 func (s *Source) Path() string { return s.path }
 
-// Reload reads the file again, and switches to it if it has changed and accept agrees.
-func (s *Source) Reload(accept func(*Ring) error) (changed bool, err error) {
+// Take switches to the file's present text, if that has changed and accept agrees.
+func (s *Source) Take(text []byte, accept func(*Ring) error) (changed bool, err error) {
 	// Parsing signs and verifies certificates, which a file that is as tfstate wrote it can be spared.
-	if text, err := textfile.Read("key file", s.path); err != nil || bytes.Equal(text, s.Ring().Marshal()) {
-		return false, err
+	if bytes.Equal(text, s.Ring().Marshal()) {
+		return false, nil
 	}
-	ring, err := Load(s.path)
+	ring, err := ParseFile(s.path, text)
 	if err != nil {
 		return false, err
 	}

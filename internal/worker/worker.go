@@ -37,7 +37,9 @@ type Config struct {
 	Timeout     time.Duration
 	// Drain is how long runs may go on after a stop, before they are interrupted.
 	Drain time.Duration
-	Log   *slog.Logger
+	// Once Finish is closed, it takes no more runs, and returns when those under way have ended by themselves.
+	Finish <-chan struct{}
+	Log    *slog.Logger
 }
 
 // Connection is how a worker reaches the cluster.
@@ -67,7 +69,14 @@ func Run(ctx context.Context, cfg Config) error {
 	for complaint, pause := "", time.Duration(0); ; {
 		select {
 		case <-ctx.Done():
-			leave(cfg, offer, len(slots))
+			if len(slots) > 0 {
+				cfg.Log.Info("the worker is waiting for its runs, and will then interrupt them", "runs", len(slots), "after", cfg.Drain)
+			}
+			leave(cfg, offer)
+			return nil
+		case <-cfg.Finish:
+			cfg.Log.Info("its member has stopped, so the worker ends when its runs have", "runs", len(slots))
+			leave(cfg, offer)
 			return nil
 		case <-time.After(pause):
 		}
@@ -114,10 +123,7 @@ func stopped(ctx context.Context) error {
 	return errStopping
 }
 
-func leave(cfg Config, offer api.Offer, running int) {
-	if running > 0 {
-		cfg.Log.Info("the worker is waiting for its runs, and will then interrupt them", "runs", running, "after", cfg.Drain)
-	}
+func leave(cfg Config, offer api.Offer) {
 	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
 	defer cancel()
 	offer.Free, offer.Announce, offer.Leave = false, false, true
