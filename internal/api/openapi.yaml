@@ -25,6 +25,7 @@ paths:
       summary: List the states that the caller may read
       parameters:
         - {name: prefix, in: query, schema: {type: string}}
+        - {name: contains, in: query, description: "A part of the name, in any letter case", schema: {type: string}}
         - {name: deleted, in: query, description: List the deleted states instead, schema: {type: boolean}}
         - $ref: "#/components/parameters/after"
         - $ref: "#/components/parameters/limit"
@@ -62,6 +63,7 @@ paths:
       summary: List a state's versions and refused writes (needs read)
       parameters:
         - $ref: "#/components/parameters/state"
+        - {name: changes, in: query, description: Also count what each version changed, schema: {type: boolean}}
         - $ref: "#/components/parameters/after"
         - $ref: "#/components/parameters/limit"
       responses:
@@ -75,6 +77,61 @@ paths:
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Version"}}
                   next: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/state/diff:
+    get:
+      summary: Compare two versions, with secrets masked (needs read)
+      description: A version that is encrypted, in another format than 4 or too large gets 409.
+      parameters:
+        - $ref: "#/components/parameters/state"
+        - {name: from, in: query, description: "By default the one that was current when `to` was written or refused", schema: {type: integer, minimum: 1}}
+        - {name: to, in: query, description: "By default the current one, or the last of a deleted state", schema: {type: integer, minimum: 1}}
+        - {name: filter, in: query, description: "Only resources whose address has this, and no outputs", schema: {type: string, maxLength: 1024}}
+      responses:
+        "200":
+          description: What differs
+          content: {application/json: {schema: {$ref: "#/components/schemas/Diff"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/state/resources:
+    get:
+      summary: List a version's resources and outputs, with secrets masked (needs read)
+      description: A version that is encrypted, in another format than 4 or too large gets 409.
+      parameters:
+        - $ref: "#/components/parameters/state"
+        - {name: version, in: query, description: "By default the current one, or the last of a deleted state", schema: {type: integer, minimum: 1}}
+        - {name: filter, in: query, description: Only resources that a search for this would find, schema: {type: string, maxLength: 1024}}
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: A page of resources in the order of the state, and all outputs
+          content: {application/json: {schema: {$ref: "#/components/schemas/Contents"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/state/resource:
+    get:
+      summary: Show one resource's attributes, with secrets masked (needs read)
+      description: A version that is encrypted, in another format than 4 or too large gets 409.
+      parameters:
+        - $ref: "#/components/parameters/state"
+        - {name: version, in: query, description: "By default the current one, or the last of a deleted state", schema: {type: integer, minimum: 1}}
+        - {name: address, in: query, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The resource
+          content: {application/json: {schema: {$ref: "#/components/schemas/ResourceDetail"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/search:
+    get:
+      summary: Find resources by address, ID or name, in the states that the caller may read
+      description: Masked values never match. Only current versions are searched.
+      parameters:
+        - {name: text, in: query, required: true, description: In any letter case, schema: {type: string, maxLength: 1024}}
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: Matches by state
+          content: {application/json: {schema: {$ref: "#/components/schemas/Search"}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/state/content:
     parameters:
@@ -646,6 +703,7 @@ components:
         reason: {type: string, description: Why the write was refused}
         resolution: {type: string, enum: [adopted, dismissed]}
         deleted: {type: string, format: date-time, description: When the state was deleted with this as its last version}
+        changes: {$ref: "#/components/schemas/Counts"}
     State:
       type: object
       required: [name, version, serial, lineage, size, encrypted, refused]
@@ -662,6 +720,115 @@ components:
         deleted: {type: string, format: date-time}
         refused: {type: integer, description: Refused writes that are neither adopted nor dismissed}
         lock: {$ref: "#/components/schemas/Lock"}
+    Resource:
+      type: object
+      required: [address, type, provider]
+      properties:
+        address: {type: string, description: "As Terraform prints it, followed by ` (deposed KEY)` for a deposed object"}
+        module: {type: string}
+        type: {type: string}
+        provider: {type: string}
+        data: {type: boolean, description: A data source}
+        tainted: {type: boolean}
+        deposed: {type: boolean}
+        id: {type: string, description: "That attribute, or `(sensitive)`"}
+        name: {type: string, description: "That attribute, `display_name` or `tags.Name`; or `(sensitive)`"}
+    Attribute:
+      type: object
+      required: [path, value]
+      properties:
+        path: {type: string, description: "Like `disk[0].size`; that of an output begins with its name"}
+        value: {type: string, description: "For display: a quoted string, a number, true, false, null, [], {} or (sensitive)"}
+        sensitive: {type: boolean}
+        truncated: {type: boolean}
+    Contents:
+      type: object
+      required: [name, version, total, matched, resources, outputs]
+      properties:
+        name: {type: string}
+        version: {$ref: "#/components/schemas/Version"}
+        total: {type: integer, description: All instances}
+        matched: {type: integer, description: Those that pass the filter}
+        resources: {type: array, items: {$ref: "#/components/schemas/Resource"}}
+        next: {type: string}
+        outputs: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+        omitted_outputs: {type: integer, description: Values past the limits of an answer}
+    ResourceDetail:
+      allOf:
+        - $ref: "#/components/schemas/Resource"
+        - type: object
+          required: [version, attributes]
+          properties:
+            version: {type: integer}
+            attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+            omitted: {type: integer, description: Attributes past the limits of an answer}
+    Counts:
+      type: object
+      description: Instances by what became of them. In a history it is absent where it cannot be counted.
+      required: [added, changed, removed, moved]
+      properties:
+        added: {type: integer}
+        changed: {type: integer}
+        removed: {type: integer}
+        moved: {type: integer}
+    AttributeChange:
+      type: object
+      required: [path, action]
+      properties:
+        path: {type: string, description: "As in Attribute; or (tainted), (provider) or (private data)"}
+        action: {type: string, enum: [added, changed, removed]}
+        before: {type: string}
+        after: {type: string}
+        sensitive: {type: boolean}
+        truncated: {type: boolean}
+    ResourceChange:
+      allOf:
+        - $ref: "#/components/schemas/Resource"
+        - type: object
+          required: [action, attributes]
+          properties:
+            action: {type: string, enum: [added, changed, removed, moved]}
+            moved_from: {type: string}
+            attributes: {type: array, items: {$ref: "#/components/schemas/AttributeChange"}}
+            omitted: {type: integer, description: Attributes past the limits of an answer}
+    Diff:
+      type: object
+      description: Without `from`, no earlier version is kept and everything counts as added.
+      required: [name, to, changes, resources, outputs]
+      properties:
+        name: {type: string}
+        from: {$ref: "#/components/schemas/Version"}
+        to: {$ref: "#/components/schemas/Version"}
+        changes: {$ref: "#/components/schemas/Counts"}
+        resources: {type: array, items: {$ref: "#/components/schemas/ResourceChange"}}
+        outputs: {type: array, items: {$ref: "#/components/schemas/AttributeChange"}}
+        omitted_resources: {type: integer, description: "Counted in `changes`, but past the limits of an answer"}
+        omitted_outputs: {type: integer}
+        refused: {type: integer, description: Refused writes that are neither adopted nor dismissed}
+    Match:
+      allOf:
+        - $ref: "#/components/schemas/Resource"
+        - type: object
+          required: [state, version, field, value]
+          properties:
+            state: {type: string}
+            version: {type: integer}
+            field: {type: string, description: "`address`, or the attribute that matched"}
+            value: {type: string}
+    Unsearched:
+      type: object
+      required: [state, reason]
+      properties:
+        state: {type: string}
+        reason: {type: string}
+    Search:
+      type: object
+      required: [items, searched, unsearched]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Match"}}
+        searched: {type: integer, description: States that were begun for this page}
+        unsearched: {type: array, items: {$ref: "#/components/schemas/Unsearched"}}
+        next: {type: string}
     Lock:
       type: object
       required: [name, id, who, operation, actor, since]

@@ -55,6 +55,8 @@ type Version struct {
 	Resolution string `json:"resolution,omitempty"`
 	// Deleted is when the state was deleted with this as its last version.
 	Deleted time.Time `json:"deleted,omitzero"`
+	// Changes compares it with the version that was current before. It is there only if asked for, and if it can be counted.
+	Changes *Counts `json:"changes,omitempty"`
 }
 
 // State sums up one state.

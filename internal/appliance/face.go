@@ -19,6 +19,7 @@ import (
 	"tfstate/internal/chain"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
+	"tfstate/internal/inspect"
 	"tfstate/internal/instance"
 	"tfstate/internal/keyring"
 	"tfstate/internal/reconcile"
@@ -107,6 +108,7 @@ func (a *face) newServices(kv *store.Store, blobs *blob.Store, headroom func() e
 	c, log := a.cfg, audit.New(kv, a.cfg.Name, time.Now, a.log)
 	limits := state.Limits{Size: c.Limits.StateSize, Uploads: c.Limits.Uploads, UploadTime: c.Limits.UploadTime, Headroom: headroom}
 	s := server.Services{States: state.New(kv, blobs, log, limits, time.Now), Tokens: auth.NewTokens(kv, log, time.Now), Audit: log, Secrets: secret.New(kv, log, time.Now)}
+	s.Inspect = inspect.New(s.States, time.Now)
 	s.Instances = instance.New(kv, blobs, s.States, log, limits, time.Now)
 	s.Chains = reconcile.New(reconcile.Config{
 		Store: kv, States: s.States, Instances: s.Instances, Secrets: s.Secrets, Audit: log, NotifyHosts: c.NotifyHosts, Metrics: a.metrics, Log: a.log, Now: time.Now,

@@ -8,7 +8,7 @@ import (
 
 func newState() *cobra.Command {
 	return group("state", "Look at, repair and move states",
-		newStateList(), newStateHistory(), newStatePull(), newStatePush(), newStateRollback(), newStateDismiss(),
+		newStateList(), newStateHistory(), newStateDiff(), newStateSearch(), newStatePull(), newStatePush(), newStateRollback(), newStateDismiss(),
 		newStateLocks(), newStateUnlock(), newStateRm(), newStateRestore())
 }
 

@@ -15,16 +15,22 @@ func newStateHistory() *cobra.Command {
 	cmd := addJSONFlag(&cobra.Command{Use: "history NAME", Short: "List a state's versions and refused writes, newest first"})
 	limit := cmd.Flags().Uint32("limit", 0, "show at most this many (default: all)")
 	return withState(cmd, func(c *client.Client, name state.Name, _ []string) error {
-		versions, err := c.History(cmd.Context(), string(name), int(*limit))
+		versions, err := c.HistoryWithChanges(cmd.Context(), string(name), int(*limit))
 		if err != nil {
 			return err
 		}
-		return printList(cmd, versions, "No versions.", "VERSION STATUS SERIAL RESOURCES SIZE TIME BY NOTE", versionRow)
+		return printList(cmd, versions, "No versions.", "VERSION STATUS SERIAL RESOURCES SIZE TIME BY CHANGES NOTE", versionRow)
 	})
 }
 
 func versionRow(v api.Version) []string {
 	var notes []string
+	var changes string
+	if n := v.Changes; n != nil {
+		if changes = fmt.Sprintf("+%d ~%d -%d", n.Added, n.Changed, n.Removed); n.Moved > 0 {
+			notes = append(notes, fmt.Sprintf("%d moved", n.Moved))
+		}
+	}
 	if v.RollbackOf != 0 {
 		notes = append(notes, fmt.Sprintf("rollback to %d", v.RollbackOf))
 	}
@@ -39,9 +45,13 @@ func versionRow(v api.Version) []string {
 	} else if v.Reason != "" {
 		notes = append(notes, v.Reason)
 	}
-	by := v.Actor
-	if v.Who != "" {
-		by += " (" + v.Who + ")"
+	return []string{decimal(v.Version), v.Status, decimal(v.Serial), resources(v.Resources, v.Encrypted), size(v.Size), when(v.Time), writer(v), changes, strings.Join(notes, "; ")}
+}
+
+// writer names the token that wrote v, and whom its lock named.
+func writer(v api.Version) string {
+	if v.Who == "" {
+		return v.Actor
 	}
-	return []string{decimal(v.Version), v.Status, decimal(v.Serial), resources(v.Resources, v.Encrypted), size(v.Size), when(v.Time), by, strings.Join(notes, "; ")}
+	return v.Actor + " (" + v.Who + ")"
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func listStates(r *request) (err error) {
-	q := state.ListQuery{Prefix: r.query.Get("prefix"), After: r.query.Get("after")}
+	q := state.ListQuery{Prefix: r.query.Get("prefix"), Contains: r.query.Get("contains"), After: r.query.Get("after")}
 	if q.Limit, err = r.limit(); err != nil {
 		return err
 	}
@@ -52,8 +52,14 @@ func stateHistory(r *request) error {
 	if err != nil {
 		return err
 	}
+	history := r.States.History
+	if counted, err := r.flag("changes"); err != nil {
+		return err
+	} else if counted {
+		history = r.Inspect.History
+	}
 	var page api.Page[api.Version]
-	if page.Items, err = r.States.History(r.Context(), r.caller, r.name, after, limit); len(page.Items) == limit {
+	if page.Items, err = history(r.Context(), r.caller, r.name, after, limit); len(page.Items) == limit {
 		page.Next = strconv.FormatUint(page.Items[limit-1].Version, 10)
 	}
 	return reply(r, page, err)

@@ -14,6 +14,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/audit"
 	"tfstate/internal/auth"
+	"tfstate/internal/inspect"
 	"tfstate/internal/instance"
 	"tfstate/internal/legacy"
 	"tfstate/internal/problem"
@@ -25,6 +26,7 @@ import (
 // Services are the parts that exist once the store is open.
 type Services struct {
 	States    *state.Service
+	Inspect   *inspect.Service
 	Tokens    *auth.Tokens
 	Audit     *audit.Log
 	Secrets   *secret.Service

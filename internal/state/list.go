@@ -46,6 +46,8 @@ func (sn snapshot) view() api.State {
 // ListQuery selects states.
 type ListQuery struct {
 	Prefix string
+	// Contains, if set, is a part of the name, in any letter case.
+	Contains string
 	// Deleted asks for the deleted states that can still be restored, instead of the others.
 	Deleted bool
 	After   string
@@ -68,13 +70,13 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, q ListQuery) (ap
 		}
 		return err
 	}
-	heads := store.Range{Prefix: headPrefix + strings.TrimPrefix(q.Prefix, "/"), After: headPrefix + q.After, KeysOnly: true}
-	for kv, err := range s.kv.Scan(ctx, heads) {
+	part := strings.ToLower(q.Contains)
+	for kv, err := range s.readable(ctx, caller, headPrefix, strings.TrimPrefix(q.Prefix, "/"), q.After+"\x00") {
 		if err != nil {
 			return page, err
 		}
-		if name := Name(kv.Key[len(headPrefix):]); caller.Can(auth.Read, string(name)) {
-			batch = append(batch, name)
+		if name := string(kv.Key[len(headPrefix):]); strings.Contains(strings.ToLower(name), part) {
+			batch = append(batch, Name(name))
 		}
 		if len(batch) == store.MaxOps/3 {
 			if err := flush(); err != nil || page.Next != "" {

@@ -41,6 +41,8 @@ type Service struct {
 	slots  chan struct{}
 	// outputs bounds the bytes of outputs that are in memory.
 	outputs *semaphore.Weighted
+	// landmarks keep lists quick.
+	landmarks *landmarks
 	// neighbour is nil except in what Beside returns.
 	neighbour Neighbour
 }
@@ -49,7 +51,7 @@ type Service struct {
 func New(kv *store.Store, blobs *blob.Store, log *audit.Log, limits Limits, now func() time.Time) *Service {
 	return &Service{
 		kv: kv, blobs: blobs, audit: log, limits: limits, now: now,
-		slots: make(chan struct{}, limits.Uploads), outputs: semaphore.NewWeighted(MaxOutputs + MaxOutputs/4),
+		slots: make(chan struct{}, limits.Uploads), outputs: semaphore.NewWeighted(MaxOutputs + MaxOutputs/4), landmarks: &landmarks{},
 	}
 }
 

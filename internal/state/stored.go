@@ -1,0 +1,95 @@
+package state
+
+import (
+	"context"
+	"iter"
+
+	"tfstate/internal/api"
+	"tfstate/internal/auth"
+	"tfstate/internal/blob"
+	"tfstate/internal/statefile"
+	"tfstate/internal/store"
+)
+
+// Stored is a version that the caller may read, and whose bytes have not been touched yet.
+type Stored struct {
+	Name    Name
+	Version api.Version
+	Header  statefile.Header
+	// Digest is equal for equal bytes.
+	Digest string
+	// Unresolved counts the state's refused writes that await a decision.
+	Unresolved int
+
+	blobs *blob.Store
+	ref   blob.Ref
+	rev   int64
+}
+
+// Open finds the version's bytes.
+func (v Stored) Open(ctx context.Context) (*blob.Blob, error) {
+	return v.blobs.Open(ctx, v.Name.scope(), v.ref, v.rev)
+}
+
+func (s *Service) stored(sn snapshot, v version) Stored {
+	return Stored{
+		Name: sn.name, Version: *v.view(sn.current.Value.Number), Header: v.Header, Digest: v.Blob.Digest, Unresolved: sn.unresolved,
+		blobs: s.blobs, ref: v.Blob, rev: sn.rev,
+	}
+}
+
+// Find returns the version with the given number. For 0, that is the current one, or the last of a deleted state.
+func (s *Service) Find(ctx context.Context, caller auth.Caller, name Name, number uint64) (Stored, error) {
+	if err := caller.Require(auth.Read, string(name)); err != nil {
+		return Stored{}, err
+	}
+	sn, err := s.load(ctx, name, "")
+	rec := sn.current
+	switch {
+	case err == nil && number != 0:
+		rec, err = s.loadVersion(ctx, sn, number)
+	case err == nil && !rec.Exists():
+		err = sn.absent()
+	}
+	return s.stored(sn, rec.Value), err
+}
+
+// Versions yields a state's versions, newest first, that are numbered below before. An error ends it.
+func (s *Service) Versions(ctx context.Context, caller auth.Caller, name Name, before uint64) iter.Seq2[Stored, error] {
+	return func(yield func(Stored, error) bool) {
+		var sn snapshot
+		err := caller.Require(auth.Read, string(name))
+		if err == nil {
+			sn, err = s.load(ctx, name, "")
+		}
+		if err == nil {
+			r := store.Range{Prefix: name.under(versionPrefix), After: name.versionKey(before), Rev: sn.rev, PageSize: 64}
+			err = store.Each(ctx, s.kv, r, func(_ string, rec store.Record[version]) bool { return yield(s.stored(sn, rec.Value), nil) })
+		}
+		if err != nil {
+			yield(Stored{}, err)
+		}
+	}
+}
+
+// Stamp stands for a state's current version, until that changes or the state is deleted or restored.
+type Stamp struct {
+	Name     Name
+	Revision int64
+}
+
+// Stamps yields by name, from the given one on, the states that the caller may read and that have been
+// written, deleted ones too. It reads no record. An error ends it.
+func (s *Service) Stamps(ctx context.Context, caller auth.Caller, from Name) iter.Seq2[Stamp, error] {
+	return func(yield func(Stamp, error) bool) {
+		for kv, err := range s.readable(ctx, caller, currentPrefix, "", string(from)) {
+			if err != nil {
+				yield(Stamp{}, err)
+				return
+			}
+			if !yield(Stamp{Name(kv.Key[len(currentPrefix):]), kv.ModRevision}, nil) {
+				return
+			}
+		}
+	}
+}
