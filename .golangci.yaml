@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [faults, soak]
+  build-tags: [faults, soak, dist]
 linters:
   default: standard
   enable:

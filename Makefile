@@ -7,11 +7,17 @@ FAULTS ?= 210
 SEED ?= 1
 FUZZTIME ?= 30s
 BENCH ?= .
+# The tag on this commit; or else the last tag and the commit's time, which package managers sort rightly.
+VERSION ?= $(patsubst v%,%,$(or $(shell git describe --tags --exact-match 2>/dev/null),$(or $(shell git describe --tags --abbrev=0 2>/dev/null),0.0.0)+git$(shell git log -1 --format=%ct)))
 
-.PHONY: build test lint test-faults test-providers fuzz bench soak demo
+.PHONY: build dist test lint test-dist test-systemd test-faults test-providers fuzz bench soak demo
 
 build: ## the static binary, ./tfstate
 	CGO_ENABLED=0 go build -trimpath -o tfstate .
+
+dist: ## archives, deb and rpm packages and checksums, in dist/; VERSION=1.2.3 names them
+	@.ci/tools goreleaser
+	VERSION=$(VERSION) goreleaser release --snapshot --clean --timeout 1h -f goreleaser.yaml
 
 test: ## everything but the long runs, with real terraform, tofu and etcd
 	@.ci/tools terraform tofu providers etcd
@@ -20,12 +26,22 @@ test: ## everything but the long runs, with real terraform, tofu and etcd
 lint:
 	@.ci/tools golangci-lint
 	go build ./...
-	go vet -tags faults,soak ./...
+	go vet -tags faults,soak,dist ./...
 	go mod tidy -diff
 	golangci-lint run
 
 test-faults: ## the long fault run, with partitions and full disks; needs Linux, iproute2 and nftables
 	go test -tags faults -count=1 -timeout 60m -v ./internal/e2e -run 'TestFaults(Long|Leave|Catch)' -faults.count $(FAULTS) -faults.seed $(SEED)
+
+test-dist: dist ## the archive, the rpm, the container image and go install; needs Linux, root, rpm, man and buildah
+	@.ci/tools tofu
+	go test -tags dist -count=1 -timeout 30m -v ./internal/e2e -run TestDist
+
+test-systemd: ## three hosts follow docs/install.md under real systemd; needs Linux, root, debootstrap, systemd-container and iproute2
+	@.ci/tools tofu
+	$(MAKE) dist VERSION=0.0.1 && mkdir -p .tools/older && cp dist/*.deb .tools/older
+	$(MAKE) dist VERSION=0.0.2
+	go test -tags dist -count=1 -timeout 30m -v ./internal/e2e -run TestSystemd
 
 test-providers: ## twenty rounds of ten parallel modules on a cold provider cache, with each engine
 	@.ci/tools terraform tofu providers

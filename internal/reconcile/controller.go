@@ -41,7 +41,7 @@ type controller struct {
 }
 
 type rest struct {
-	rev int64
+	rev   int64
 	facts facts
 }
 
