@@ -37,6 +37,7 @@ type stateless struct {
 	services *server.Services
 	opened   chan struct{}
 	draining atomic.Bool
+	backups  atomic.Pointer[backup.Schedule]
 }
 
 func runStateless(ctx context.Context, cfg *config.Config, version string, stderr io.Writer) (err error) {
@@ -137,6 +138,7 @@ func (s *stateless) run(ctx context.Context) error {
 			Store: s.kv, Ring: s.keys.Ring, Member: s.cfg.Name, Dir: b.Dir, Interval: b.Interval, Keep: b.Keep, Log: s.log,
 			Needed: none, Reserve: none, Verified: func(api.Inventory) {},
 		}
+		s.backups.Store(schedule)
 		go schedule.Run(ctx, s.opened)
 	}
 	upkeep.RunOutside(ctx, s.upkeepConfig(s.kv, blobs, services))
@@ -250,6 +252,7 @@ func (statelessCollector) Describe(chan<- *prometheus.Desc) {}
 func (c statelessCollector) Collect(ch chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
+	collectBackups(ch, c.backups.Load())
 	ready := c.Ready(ctx) == nil
 	if c.collectOwn(ch, ready); ready {
 		collectStates(ctx, ch, c.services.States)

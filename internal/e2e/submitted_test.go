@@ -72,6 +72,7 @@ func TestSubmittedChainOnThreeMembers(t *testing.T) {
 		succeeded(t, submit("pollInterval: 1s"))
 		chain.reaches(api.PhasePending, "no worker can take it, since pool default has none")
 		require.Equal(t, 1.0, b.metric("tfstate_chain_queue_depth"))
+		require.Equal(t, 1.0, b.metric("tfstate_chain_runs_without_worker"))
 		workers := remote(a.token("worker", "work:default"), a, b, c)
 		first := p.startWorker("first", workers)
 		status := chain.reaches(api.PhaseSucceeded, "applied (+2 ~0 -0)")

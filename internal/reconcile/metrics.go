@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,6 +16,7 @@ var (
 	driftedDesc  = prometheus.NewDesc("tfstate_chains_drifted", "Instances whose last drift check found drift, or failed.", nil, nil)
 	strandedDesc = prometheus.NewDesc("tfstate_chains_without_source", "Instances whose repository cannot be read.", nil, nil)
 	queueDesc    = prometheus.NewDesc("tfstate_chain_queue_depth", "Runs that wait for a worker.", nil, nil)
+	unservedDesc = prometheus.NewDesc("tfstate_chain_runs_without_worker", "Waiting runs that no present worker may take.", nil, nil)
 	workersDesc  = prometheus.NewDesc("tfstate_chain_workers", "Workers that have announced themselves lately.", nil, nil)
 )
 
@@ -70,16 +72,19 @@ func (m *metrics) Collect(ch chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	records, recordsErr := m.service.records.Local(ctx)
-	workers, workersErr := m.service.workers.Local(ctx)
+	workers, workersErr := m.service.presentWorkers(ctx)
 	if recordsErr != nil || workersErr != nil {
 		return
 	}
 	phases := map[string]int{api.PhasePending: 0, api.PhaseRunning: 0, api.PhaseAwaitingApproval: 0, api.PhaseSucceeded: 0, api.PhaseFailed: 0}
-	counts := map[*prometheus.Desc]int{driftedDesc: 0, strandedDesc: 0, queueDesc: 0, workersDesc: len(workers)}
+	counts := map[*prometheus.Desc]int{driftedDesc: 0, strandedDesc: 0, queueDesc: 0, unservedDesc: 0, workersDesc: len(workers)}
 	for _, rec := range records {
 		r := rec.Value
 		phases[r.standing().phase]++
-		for desc, holds := range map[*prometheus.Desc]bool{driftedDesc: r.Drift.suspected(), strandedDesc: r.Source != nil, queueDesc: r.Queued != nil} {
+		for desc, holds := range map[*prometheus.Desc]bool{
+			driftedDesc: r.Drift.suspected(), strandedDesc: r.Source != nil, queueDesc: r.Queued != nil,
+			unservedDesc: r.Queued != nil && !slices.ContainsFunc(workers, r.suits),
+		} {
 			if holds {
 				counts[desc]++
 			}
