@@ -20,7 +20,7 @@ dist: ## archives, deb and rpm packages and checksums, in dist/; VERSION=1.2.3 n
 	VERSION=$(VERSION) goreleaser release --snapshot --clean --timeout 1h -f goreleaser.yaml
 
 test: ## everything but the long runs, with real terraform, tofu and etcd
-	@.ci/tools terraform tofu providers etcd
+	@.ci/tools terraform tofu providers etcd prometheus
 	go test $(RACE) -timeout 18m ./...
 
 lint:
