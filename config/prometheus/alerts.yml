@@ -1,0 +1,278 @@
+# Alerts for tfstate. A cluster is one job, whose name begins with tfstate.
+#
+# critical: applies fail, or data is at risk; wake someone.
+# warning: it serves, and needs someone today.
+#
+# Each runbook is a section of tfstate's own documentation.
+groups:
+  - name: tfstate-members
+    rules:
+      - alert: TfstateDown
+        expr: max by (job) (up{job=~"tfstate.*"}) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No member of {{ $labels.job }} can be scraped."
+          runbook: docs/monitoring.md#tfstatedown
+
+      - alert: TfstateNoLeader
+        expr: max by (job) (tfstate_has_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} has no leader, and serves no state."
+          runbook: docs/monitoring.md#tfstatenoleader
+
+      - alert: TfstateNotServing
+        expr: |
+          max by (job) (tfstate_ready) == 0
+          unless max by (job) (tfstate_has_leader) == 0
+          unless max by (job) (tfstate_refusing_applies) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No member of {{ $labels.job }} can serve a write."
+          runbook: docs/monitoring.md#tfstatenotserving
+
+      # A member without a leader is no judge of the others, and a lone one never had a spare.
+      - alert: TfstateNoSpareMember
+        expr: |
+          min by (job) (
+            tfstate_cluster_failures_tolerated
+            and tfstate_has_leader == 1
+            and tfstate_cluster_members > 1
+          ) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} serves, but would not survive the failure of another member."
+          runbook: docs/monitoring.md#tfstatenosparemember
+
+      - alert: TfstateMemberDown
+        expr: up{job=~"tfstate.*"} == 0 and on (job) up == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.job }} cannot be scraped."
+          runbook: docs/monitoring.md#tfstatememberdown
+
+      - alert: TfstateMemberNotReady
+        expr: |
+          tfstate_ready == 0 and on (job) tfstate_ready == 1
+          unless tfstate_stood_down == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.job }} runs, but cannot serve a write."
+          runbook: docs/monitoring.md#tfstatemembernotready
+
+      # A member that has stood down cannot check a token, so mostly it is the others that tell.
+      - alert: TfstateMemberStoodDown
+        expr: |
+          max by (job, member) (
+            tfstate_cluster_member_standing{standing="stood_down"} == 1
+            or tfstate_member_info and ignoring (member) tfstate_stood_down == 1
+          )
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Member {{ $labels.member }} of {{ $labels.job }} serves nothing until someone acts."
+          runbook: docs/monitoring.md#tfstatememberstooddown
+
+      - alert: TfstateLearnerStalled
+        expr: |
+          max by (job, member) (
+            tfstate_cluster_member_standing{standing="joining"}
+            and on (job, instance) tfstate_has_leader == 1
+          ) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Member {{ $labels.member }} of {{ $labels.job }} has been joining for half an hour."
+          runbook: docs/monitoring.md#tfstatelearnerstalled
+
+      # Here and below, tfstate_has_leader leaves out every etcd that is not a member.
+      - alert: TfstateLeaderFlapping
+        expr: max by (job) (increase(etcd_server_leader_changes_seen_total[30m]) and tfstate_has_leader) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.job }} has changed its leader {{ printf "%.0f" $value }} times in half an hour.'
+          runbook: docs/monitoring.md#tfstateleaderflapping
+
+      - alert: TfstateVersionsDiffer
+        expr: count by (job) (count by (job, version) (tfstate_build_info)) > 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "The members of {{ $labels.job }} run {{ $value }} different versions."
+          runbook: docs/monitoring.md#tfstateversionsdiffer
+
+      - alert: TfstateEpochsDiffer
+        expr: max by (job) (tfstate_epoch) != min by (job) (tfstate_epoch)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} has members from before and from after a restore or a recovery."
+          runbook: docs/monitoring.md#tfstateepochsdiffer
+
+  - name: tfstate-storage
+    rules:
+      # Pruning begins at 70% and aims for 60%, so this is what it could not free.
+      - alert: TfstateDatabaseNearQuota
+        expr: |
+          max by (job) (
+            etcd_mvcc_db_total_size_in_use_in_bytes / etcd_server_quota_backend_bytes
+            and tfstate_has_leader
+          ) > 0.75
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The database of {{ $labels.job }} uses {{ humanizePercentage $value }} of its quota; new applies are refused from 85%."
+          runbook: docs/monitoring.md#tfstatedatabasenearquota
+
+      - alert: TfstateRefusingApplies
+        expr: max by (job) (tfstate_refusing_applies) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} refuses new applies for lack of space."
+          runbook: docs/monitoring.md#tfstaterefusingapplies
+
+      # A defragmentation and a backup each need room for a copy of the data.
+      - alert: TfstateDiskLow
+        expr: (tfstate_disk_free_bytes >= 0) < etcd_mvcc_db_total_size_in_use_in_bytes + 2^30
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.job }} has only {{ humanize1024 $value }}B of disk free."
+          runbook: docs/monitoring.md#tfstatedisklow
+
+      - alert: TfstateDiskSlow
+        expr: |
+          histogram_quantile(0.9, rate(etcd_disk_wal_fsync_duration_seconds_bucket[10m])) > 0.1
+          and tfstate_has_leader
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "On {{ $labels.instance }} of {{ $labels.job }}, one write to disk in ten takes over {{ humanizeDuration $value }}."
+          runbook: docs/monitoring.md#tfstatediskslow
+
+      - alert: TfstateDataDamaged
+        expr: tfstate_damaged_items > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.job }} holds damaged data that has not been repaired."
+          runbook: docs/monitoring.md#tfstatedatadamaged
+
+      # The time is 0 before the first backup, which a new member makes at once.
+      - alert: TfstateBackupOverdue
+        expr: time() - tfstate_backup_last_success_timestamp_seconds > tfstate_backup_interval_seconds + 1800
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.job }} has missed a backup."
+          runbook: docs/monitoring.md#tfstatebackupoverdue
+
+      - alert: TfstateUpkeepFailing
+        expr: sum by (job) (increase(tfstate_upkeep_failures_total[20m])) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The upkeep of {{ $labels.job }} has kept failing for an hour."
+          runbook: docs/monitoring.md#tfstateupkeepfailing
+
+  - name: tfstate-keys
+    rules:
+      # The second half spares short-lived certificates that are renewed in time.
+      - alert: TfstateCertificateExpiring
+        expr: |
+          tfstate_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+          and tfstate_certificate_expiry_timestamp_seconds - time() < tfstate_certificate_lifetime_seconds / 4
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} of {{ $labels.job }} has {{ humanizeDuration $value }} left."
+          runbook: docs/monitoring.md#tfstatecertificateexpiring
+
+      - alert: TfstateKeyFileUnusable
+        expr: tfstate_key_file_usable == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Do not stop {{ $labels.instance }} of {{ $labels.job }}: its key file could not start it again."
+          runbook: docs/monitoring.md#tfstatekeyfileunusable
+
+      - alert: TfstateKeysDiffer
+        expr: count by (job) (count by (job, active) (tfstate_key_info)) > 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A rotation of the key of {{ $labels.job }} has not reached every member."
+          runbook: docs/monitoring.md#tfstatekeysdiffer
+
+  # Every member reports these gauges for the whole cluster. One without a leader reports the past.
+  - name: tfstate-states
+    rules:
+      - alert: TfstateOldLock
+        expr: max by (job) (tfstate_oldest_lock_age_seconds unless tfstate_has_leader == 0) > 3 * 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A lock in {{ $labels.job }} has been held for {{ humanizeDuration $value }}."
+          runbook: docs/monitoring.md#tfstateoldlock
+
+      - alert: TfstateRefusedWrites
+        expr: max by (job) (tfstate_unresolved_refused_writes unless tfstate_has_leader == 0) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Refused writes in {{ $labels.job }} that wait for a decision: {{ $value }}."
+          runbook: docs/monitoring.md#tfstaterefusedwrites
+
+      # Terraform tries three times before it gives up.
+      - alert: TfstateWritesFailing
+        expr: sum by (job) (increase(tfstate_writes_total{result="failed"}[15m])) > 2.5
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has failed to store states."
+          runbook: docs/monitoring.md#tfstatewritesfailing
+
+      - alert: TfstateChainFailed
+        expr: max by (job) (tfstate_chains{phase="Failed"} unless ignoring (phase) tfstate_has_leader == 0) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Failed chains in {{ $labels.job }}: {{ $value }}."
+          runbook: docs/monitoring.md#tfstatechainfailed
+
+      - alert: TfstateChainDrifted
+        expr: max by (job) (tfstate_chains_drifted unless tfstate_has_leader == 0) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Chains in {{ $labels.job }} that have drifted, or could not be checked: {{ $value }}."
+          runbook: docs/monitoring.md#tfstatechaindrifted
+
+      - alert: TfstateChainSourceUnreadable
+        expr: max by (job) (tfstate_chains_without_source unless tfstate_has_leader == 0) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Chains in {{ $labels.job }} whose repository cannot be read: {{ $value }}."
+          runbook: docs/monitoring.md#tfstatechainsourceunreadable
+
+      - alert: TfstateNoWorker
+        expr: max by (job) (tfstate_chain_runs_without_worker unless tfstate_has_leader == 0) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Runs in {{ $labels.job }} that no worker can take: {{ $value }}."
+          runbook: docs/monitoring.md#tfstatenoworker
+
+      - alert: TfstateNotificationsDropped
+        expr: sum by (job) (increase(tfstate_chain_notifications_total{result="dropped"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has given up on delivering a chain's notification."
+          runbook: docs/monitoring.md#tfstatenotificationsdropped
