@@ -27,15 +27,15 @@ tests:
   - name: an election is no alarm, and a lost quorum is one
     interval: 1m
     input_series:
-      - {series: 'tfstate_has_leader{job="tfstate", instance="a"}', values: 1x4 0 1x3 0x30}
-      - {series: 'tfstate_ready{job="tfstate", instance="a"}', values: 1x4 0 1x3 0x30}
-      - {series: 'tfstate_cluster_failures_tolerated{job="tfstate", instance="a"}', values: 1x9 0x30}
+      - {series: 'tfstate_has_leader{job="tfstate", instance="a"}', values: 1x4 0 1x8 0x30}
+      - {series: 'tfstate_ready{job="tfstate", instance="a"}', values: 1x4 0 1x8 0x30}
+      - {series: 'tfstate_cluster_failures_tolerated{job="tfstate", instance="a"}', values: 1x14 0x30}
       - {series: 'tfstate_cluster_members{job="tfstate", instance="a"}', values: 3x40}
       - {series: 'tfstate_has_leader{job="tfstate-lab", instance="x"}', values: 1x40}
     promql_expr_test:
       - {eval_time: 5m, expr: *firing, exp_samples: []}
-      - {eval_time: 10m, expr: *firing, exp_samples: []}
-      - eval_time: 15m
+      - {eval_time: 15m, expr: *firing, exp_samples: []}
+      - eval_time: 20m
         expr: *firing
         exp_samples:
           - {labels: '{alertname="TfstateNoLeader", severity="critical", job="tfstate"}', value: 1}
