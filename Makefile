@@ -10,7 +10,7 @@ BENCH ?= .
 # The tag on this commit; or else the last tag and the commit's time, which package managers sort rightly.
 VERSION ?= $(patsubst v%,%,$(or $(shell git describe --tags --exact-match 2>/dev/null),$(or $(shell git describe --tags --abbrev=0 2>/dev/null),0.0.0)+git$(shell git log -1 --format=%ct)))
 
-.PHONY: build dist test lint test-dist test-systemd test-faults test-providers fuzz bench soak demo
+.PHONY: build dist test lint test-dist test-systemd test-faults test-providers fuzz bench soak screenshots demo
 
 build: ## the static binary, ./tfstate
 	CGO_ENABLED=0 go build -trimpath -o tfstate .
@@ -20,7 +20,7 @@ dist: ## archives, deb and rpm packages and checksums, in dist/; VERSION=1.2.3 n
 	VERSION=$(VERSION) goreleaser release --snapshot --clean --timeout 1h -f goreleaser.yaml
 
 test: ## everything but the long runs, with real terraform, tofu and etcd
-	@.ci/tools terraform tofu providers etcd prometheus
+	@.ci/tools terraform tofu providers etcd prometheus chromium
 	go test $(RACE) -timeout 18m ./...
 
 lint:
@@ -58,6 +58,10 @@ bench: ## the figures in docs/performance.md
 
 soak: ## 5,000 versions of a 10 MB state on three members
 	go test -tags soak ./internal/e2e -run '^$$' -bench Soak -benchtime 1x -timeout 60m
+
+screenshots: ## every page of the console, in both themes and two widths, in .tools/screenshots
+	@.ci/tools terraform tofu providers chromium
+	go test -count=1 ./internal/e2e -run TestConsolePagesFit -console.screenshots $(CURDIR)/.tools/screenshots
 
 demo: build ## three members, a real apply, and the leader killed in the middle of it
 	@command -v terraform >/dev/null || .ci/tools tofu

@@ -22,8 +22,8 @@ archives:
     builds_info: &by-root {owner: root, group: root}
     files:
       - {src: README.md, info: *by-root}
-      - {src: docs/**/*, dst: docs, info: *by-root}
-      - {src: config/**/*, dst: config, info: *by-root}
+      - {src: docs, info: *by-root}
+      - {src: config, info: *by-root}
       - {src: systemd/*, dst: systemd, info: *by-root}
       - {src: packaging/Containerfile, info: *by-root}
       - {src: .tools/manuals/man/*, dst: man, info: *by-root}

@@ -68,6 +68,19 @@ type ChainStatus struct {
 	Outputs Outputs        `json:"outputs"`
 }
 
+// ChainGraph has an instance's modules in an order in which they can be applied.
+type ChainGraph struct {
+	Modules []GraphNode `json:"modules"`
+}
+
+// GraphNode is a module, and those that it follows directly.
+type GraphNode struct {
+	Name string `json:"name"`
+	// Stage counts from 1. The modules of one stage can run together.
+	Stage int      `json:"stage"`
+	Needs []string `json:"needs"`
+}
+
 // Outputs are values by module and name. A sensitive one is the string "(sensitive)".
 type Outputs map[string]map[string]json.RawMessage
 

@@ -26,6 +26,7 @@ paths:
       parameters:
         - {name: prefix, in: query, schema: {type: string}}
         - {name: contains, in: query, description: "A part of the name, in any letter case", schema: {type: string}}
+        - {name: refused, in: query, description: "List only those with unresolved refused writes, deleted or not", schema: {type: boolean}}
         - {name: deleted, in: query, description: List the deleted states instead, schema: {type: boolean}}
         - $ref: "#/components/parameters/after"
         - $ref: "#/components/parameters/limit"
@@ -341,6 +342,7 @@ paths:
       summary: List the submitted instances that the caller may read
       parameters:
         - {name: prefix, in: query, description: Of CHAIN/INSTANCE, schema: {type: string}}
+        - {name: attention, in: query, description: "List only those that have failed, drifted, await approval, or lack a source or a worker", schema: {type: boolean}}
         - $ref: "#/components/parameters/after"
         - $ref: "#/components/parameters/limit"
       responses:
@@ -394,6 +396,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/chain"
         - $ref: "#/components/parameters/instance"
+        - {name: plan, in: query, description: "If given, its digest must begin so", schema: {type: string}}
       responses:
         "200": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -432,6 +435,17 @@ paths:
         - $ref: "#/components/parameters/instance"
       responses:
         "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/chain/graph:
+    get:
+      summary: Say how the modules follow each other (needs read)
+      parameters:
+        - $ref: "#/components/parameters/chain"
+        - $ref: "#/components/parameters/instance"
+      responses:
+        "200":
+          description: The modules, in order
+          content: {application/json: {schema: {$ref: "#/components/schemas/ChainGraph"}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/chain/runs:
     get:
@@ -695,7 +709,7 @@ components:
         operation: {type: string, description: As claimed by the writer's lock}
         terraform_version: {type: string}
         encrypted: {type: boolean, description: Encrypted by OpenTofu}
-        resources: {type: integer, description: Absent for encrypted states and old formats}
+        resources: {type: integer, description: Counts instances; absent for encrypted states and old formats}
         flags:
           type: array
           items: {type: string, enum: [lower_serial, same_serial, lineage_changed, lock_ended, serial_kept, pushed, inherited]}
@@ -1083,6 +1097,18 @@ components:
           properties:
             modules: {type: array, items: {$ref: "#/components/schemas/ModuleResult"}}
             outputs: {type: object, additionalProperties: {type: object}, description: "By module and name, without sensitive values"}
+    ChainGraph:
+      type: object
+      required: [modules]
+      properties:
+        modules: {type: array, items: {$ref: "#/components/schemas/GraphNode"}}
+    GraphNode:
+      type: object
+      required: [name, stage, needs]
+      properties:
+        name: {type: string}
+        stage: {type: integer, description: "From 1; the modules of one stage can run together"}
+        needs: {type: array, items: {type: string}}
     Condition:
       type: object
       required: [type, status, reason, message, lastTransitionTime]

@@ -77,6 +77,7 @@ func (a *face) serve(f *front, behind server.Appliance, members server.Cluster) 
 	routes := server.Config{
 		Appliance: behind, Cluster: members, Users: a.users, AuthDisabled: a.cfg.AuthDisabled,
 		Gzip: a.cfg.Gzip, UploadTime: a.cfg.Limits.UploadTime, Metrics: server.NewMetrics(a.metrics), Log: a.log,
+		Ring: a.keys.Ring, Member: a.cfg.Name, Version: a.version,
 	}
 	if a.cfg.RemoteTermination {
 		routes.Terminate = a.terminate

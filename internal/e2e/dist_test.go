@@ -49,6 +49,9 @@ func TestDistArchives(t *testing.T) {
 	}
 	dir := unpacked(t, "linux_"+runtime.GOARCH)
 	servesAnApply(t, newLone(t), filepath.Join(dir, "tfstate"))
+	for _, file := range []string{"docs/install.md", "config/tfstate.yaml", "config/prometheus/alerts.yml", "systemd/tfstate.service"} {
+		require.FileExists(t, filepath.Join(dir, file))
+	}
 	require.Contains(t, sh(t, `MANWIDTH=200 man -l "$1/man/tfstate-token-create.1.gz"`, dir), "write:prod/*")
 	require.Contains(t, sh(t, `bash -c '. "$0/completions/tfstate.bash"; complete -p tfstate' "$1"`, dir), "__start_tfstate")
 }

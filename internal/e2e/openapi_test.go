@@ -118,6 +118,7 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	s = m.admin()
 	try(200, "GET", "/chain?chain=c&instance=i", nil)
 	try(200, "GET", "/chains?prefix=c&limit=1", nil)
+	try(200, "GET", "/chain/graph?chain=c&instance=i", nil)
 	try(200, "GET", "/chain/runs?chain=c&instance=i", nil)
 	try(200, "GET", "/chain/log?chain=c&instance=i&run=1&from=0", nil)
 	try(409, "POST", "/chain/approve?chain=c&instance=i&plan=000000000000", nil)

@@ -131,8 +131,9 @@ func (s site) install() {
 		h.put("cluster.key", readFile(s.t, a.home("cluster.key")))
 		h.put("tfstate.yaml", readFile(s.t, a.home("tfstate.yaml")))
 		h.follow("3. Start the members", "")
-		h.hasStatus("cluster init")
+		h.hasStatus("is empty and waiting")
 	}
+	a.hasStatus("cluster init")
 	require.Contains(s.t, s.hosts[1].follow("4. Form the cluster", ""), "can survive the failure of 1 more member")
 	s.healthy("0.0.1")
 	a.put("network/main.tf", []byte(`variable "n" { default = 0 }`+"\n"+`resource "terraform_data" "n" { input = var.n }`))

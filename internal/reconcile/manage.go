@@ -86,12 +86,15 @@ func (s *Service) Approve(ctx context.Context, caller auth.Caller, id instance.I
 	})
 }
 
-// Reject throws the stored plan away. Nothing more runs until the spec changes or someone retries.
-func (s *Service) Reject(ctx context.Context, caller auth.Caller, id instance.ID) (api.Done, error) {
+// Reject throws the stored plan away, if its digest begins as given. Nothing more runs until the spec changes or someone retries.
+func (s *Service) Reject(ctx context.Context, caller auth.Caller, id instance.ID, digest string) (api.Done, error) {
 	return s.manage(ctx, caller, id, "reject", func(r *record) (string, error) {
 		p := r.pendingPlan()
 		if p == nil {
 			return "", problem.New(problem.Conflict, "%s has no plan that awaits approval", id).Hint("`tfstate chain cancel` stops one that is approved")
+		}
+		if !strings.HasPrefix(p.Digest, strings.ToLower(digest)) {
+			return "", problem.New(problem.Conflict, "another plan of %s awaits approval now", id).Hint("read that one first")
 		}
 		r.callOff("the plan was rejected by " + caller.Name)
 		return "plan " + p.Digest, nil

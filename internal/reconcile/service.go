@@ -65,7 +65,7 @@ func (s *Service) loadExisting(ctx context.Context, caller auth.Caller, id insta
 	if err != nil || rec.Exists() {
 		return rec, err
 	}
-	others, _ := s.List(ctx, caller, id.Chain+"/", "", 20) // only for the hint
+	others, _ := s.List(ctx, caller, ListQuery{Prefix: id.Chain + "/", Limit: 20}) // only for the hint
 	if len(others.Items) > 0 {
 		var names []string
 		for _, c := range others.Items {
@@ -122,8 +122,16 @@ func (s *Service) Workers(ctx context.Context, caller auth.Caller) (api.Page[api
 	return api.Page[api.Worker]{Items: append([]api.Worker{}, slices.DeleteFunc(all, func(w api.Worker) bool { return !caller.Can(auth.Submit, w.Pool) })...)}, err
 }
 
+// ListQuery selects instances.
+type ListQuery struct {
+	Prefix, After string
+	// Attention keeps only those that wait for a person.
+	Attention bool
+	Limit     int
+}
+
 // List returns, by name, the instances that the caller may read.
-func (s *Service) List(ctx context.Context, caller auth.Caller, prefix, after string, limit int) (api.Page[api.Chain], error) {
+func (s *Service) List(ctx context.Context, caller auth.Caller, q ListQuery) (api.Page[api.Chain], error) {
 	page := api.Page[api.Chain]{Items: []api.Chain{}}
 	records, err := s.records.Current(ctx)
 	if err != nil {
@@ -131,8 +139,8 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, prefix, after st
 	}
 	workers, err := s.presentWorkers(ctx)
 	for _, key := range slices.Sorted(maps.Keys(records)) {
-		if r := records[key].Value; key > after && strings.HasPrefix(key, prefix) && caller.Can(auth.Read, string(r.ID.Name())) {
-			if page.Items = append(page.Items, r.view(workers)); len(page.Items) == limit {
+		if r := records[key].Value; key > q.After && strings.HasPrefix(key, q.Prefix) && (!q.Attention || r.needsAttention(workers)) && caller.Can(auth.Read, string(r.ID.Name())) {
+			if page.Items = append(page.Items, r.view(workers)); len(page.Items) == q.Limit {
 				page.Next = key
 				break
 			}

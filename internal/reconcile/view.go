@@ -135,6 +135,11 @@ func (r record) view(workers []api.Worker) api.Chain {
 	return out
 }
 
+func (r record) needsAttention(workers []api.Worker) bool {
+	phase := r.standing().phase
+	return phase == api.PhaseFailed || phase == api.PhaseAwaitingApproval || r.Drift.suspected() || r.Source != nil || r.Queued != nil && !slices.ContainsFunc(workers, r.suits)
+}
+
 func (r record) suits(w api.Worker) bool {
 	return w.Pool == r.Spec.Policy.Pool && (!w.AdminOnly || r.Spec.ByAdmin)
 }

@@ -25,12 +25,20 @@ func listChains(r *request) error {
 	if err != nil {
 		return err
 	}
-	page, err := r.Chains.List(r.Context(), r.caller, r.query.Get("prefix"), r.query.Get("after"), limit)
+	q := reconcile.ListQuery{Prefix: r.query.Get("prefix"), After: r.query.Get("after"), Limit: limit}
+	if q.Attention, err = r.flag("attention"); err != nil {
+		return err
+	}
+	page, err := r.Chains.List(r.Context(), r.caller, q)
 	return reply(r, page, err)
 }
 
 func chainStatus(r *request, id instance.ID) (api.ChainStatus, error) {
 	return r.Chains.Status(r.Context(), r.caller, id)
+}
+
+func chainGraph(r *request, id instance.ID) (api.ChainGraph, error) {
+	return r.Chains.Graph(r.Context(), r.caller, id)
 }
 
 func submitChain(r *request, id instance.ID) (api.ChainStatus, error) {
@@ -54,7 +62,7 @@ func approveChain(r *request, id instance.ID) (api.Done, error) {
 }
 
 func rejectChain(r *request, id instance.ID) (api.Done, error) {
-	return r.Chains.Reject(r.Context(), r.caller, id)
+	return r.Chains.Reject(r.Context(), r.caller, id, r.query.Get("plan"))
 }
 
 func cancelChain(r *request, id instance.ID) (api.Done, error) {

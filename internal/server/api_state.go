@@ -19,7 +19,13 @@ func listStates(r *request) (err error) {
 	if q.Deleted, err = r.flag("deleted"); err != nil {
 		return err
 	}
-	page, err := r.States.List(r.Context(), r.caller, q)
+	list := r.States.List
+	if refused, err := r.flag("refused"); err != nil {
+		return err
+	} else if refused {
+		list = r.States.Refusing
+	}
+	page, err := list(r.Context(), r.caller, q)
 	return reply(r, page, err)
 }
 

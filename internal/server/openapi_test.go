@@ -42,7 +42,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.AuditEntry{}, api.Member{}, api.ClusterStatus{}, api.Removal{},
 		api.Keys{}, api.Damage{}, api.Inventory{}, api.MemberCheck{}, api.Check{},
 		api.Done{}, api.Secret{}, api.SecretValue{}, api.Recipe{}, api.SecretRequest{}, api.Upload{}, api.Instance{}, api.AppliedModule{},
-		api.Submission{}, api.Chain{}, api.ChainStatus{}, api.Condition{}, api.ModuleResult{}, api.Run{}, api.Event{}, api.Log{},
+		api.Submission{}, api.Chain{}, api.ChainStatus{}, api.ChainGraph{}, api.GraphNode{}, api.Condition{}, api.ModuleResult{}, api.Run{}, api.Event{}, api.Log{},
 		api.Resource{}, api.Attribute{}, api.Contents{}, api.ResourceDetail{}, api.Counts{}, api.AttributeChange{}, api.ResourceChange{}, api.Diff{},
 		api.Match{}, api.Unsearched{}, api.Search{},
 		api.Worker{}, api.Offer{}, api.Order{}, api.Pulse{}, api.Conclusion{},

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"tfstate/internal/console"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
 )
@@ -59,6 +60,8 @@ func (s *Server) table() []route {
 	add("PUT LOCK", "/lock", withQuorum, older, lockState(olderLeaseTTL))
 	add("DELETE UNLOCK", "/lock", withQuorum, older, unlockState)
 
+	add("GET HEAD", "/", public, nil, s.serveConsole)
+	add("GET HEAD POST", console.Prefix+nameSuffix, public, nil, s.serveConsole)
 	add("POST", "/hooks/{name}", public, nil, s.takePush)
 
 	add("GET HEAD", "/health", withoutQuorum, nil, s.ready)
@@ -105,6 +108,7 @@ func (s *Server) table() []route {
 	add("POST", "/api/v1/chain/retry", withQuorum, nil, aboutInstance(retryChain))
 	add("POST", "/api/v1/chain/pause", withQuorum, nil, aboutInstance(pauseChain(true)))
 	add("POST", "/api/v1/chain/resume", withQuorum, nil, aboutInstance(pauseChain(false)))
+	add("GET", "/api/v1/chain/graph", withQuorum, nil, aboutInstance(chainGraph))
 	add("GET", "/api/v1/chain/runs", withQuorum, nil, aboutInstance(listRuns))
 	add("GET", "/api/v1/chain/log", withQuorum, nil, aboutInstance(readLog))
 	add("GET", "/api/v1/workers", withQuorum, nil, listWorkers)
@@ -140,10 +144,14 @@ func (s *Server) find(r *request) (route, error) {
 		}
 	}
 	if allowed == nil {
-		return unknown, problem.New(problem.Invalid, "unknown route %.100q", r.URL.Path).Hint("a state's address is /states/NAME")
+		return unknown, unknownRoute(r)
 	}
 	r.w.Header().Set("Allow", strings.Join(allowed, ", "))
 	return unknown, problem.New(problem.BadMethod, "%s does not take %.20q", unknown.path, r.Method).Hint("it takes %s", strings.Join(allowed, ", "))
+}
+
+func unknownRoute(r *request) error {
+	return problem.New(problem.Invalid, "unknown route %.100q", r.URL.Path).Hint("a state's address is /states/NAME")
 }
 
 func nameInPath(r *request, rt route) (state.Name, error) {

@@ -14,8 +14,10 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/audit"
 	"tfstate/internal/auth"
+	"tfstate/internal/console"
 	"tfstate/internal/inspect"
 	"tfstate/internal/instance"
+	"tfstate/internal/keyring"
 	"tfstate/internal/legacy"
 	"tfstate/internal/problem"
 	"tfstate/internal/reconcile"
@@ -75,12 +77,16 @@ type Config struct {
 	UploadTime time.Duration
 	Metrics    *Metrics
 	Log        *slog.Logger
+	// Ring seals the console's cookies. Member and Version are what its pages say of this process.
+	Ring            func() *keyring.Ring
+	Member, Version string
 }
 
 // Server is an http.Handler.
 type Server struct {
 	cfg     Config
 	routes  []route
+	console *console.Console
 	origins http.CrossOriginProtection
 	// failures limits the log lines that strangers can cause.
 	failures *rate.Limiter
@@ -91,7 +97,7 @@ type Server struct {
 // New returns the routes.
 func New(cfg Config) *Server {
 	s := &Server{cfg: cfg, failures: rate.NewLimiter(5, 100), hooks: make(chan struct{}, 4)}
-	s.routes = s.table()
+	s.routes, s.console = s.table(), s.newConsole()
 	return s
 }
 
@@ -156,6 +162,7 @@ func (s *Server) logRequest(r *request, rt route, err error, took time.Duration)
 	level := slog.LevelDebug
 	switch kind := problem.KindOf(err); {
 	case err == nil || kind == problem.NotFound || rt.path == "/readyz":
+	case kind == problem.Unavailable && rt.path == "/api/v1/work/claim": // workers keep asking, and say so themselves
 	case kind == problem.Internal || kind == problem.Damaged:
 		level = slog.LevelError
 	case s.failures.Allow():

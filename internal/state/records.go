@@ -77,7 +77,7 @@ func (v version) resources() *int {
 	if v.Header.Format < 4 {
 		return nil
 	}
-	return &v.Header.Resources
+	return new(max(v.Header.Resources, v.Header.Instances))
 }
 
 // view describes v in a history whose current version has the given number.

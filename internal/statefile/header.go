@@ -29,8 +29,9 @@ type Header struct {
 	TerraformVersion string `json:"terraform_version,omitempty"`
 	// Encrypted marks OpenTofu's envelope, in which only serial and lineage can be read.
 	Encrypted bool `json:"encrypted,omitempty"`
-	// Resources counts the entries of the top-level "resources".
+	// Resources counts the entries of the top-level "resources", and Instances what count and for_each have made of them.
 	Resources int `json:"resources"`
+	Instances int `json:"instances"`
 
 	SerialAt Span `json:"serial_at,omitzero"`
 	// OutputsAt covers "outputs", or "modules" in formats before 4.
@@ -77,8 +78,8 @@ func (f field) isString() bool { return bytes.HasPrefix(f.text, []byte(`"`)) }
 func (f field) isNumber() bool { return len(f.text) > 0 && (f.text[0] == '-' || isDigit(f.text[0])) }
 func (f field) isUnset() bool  { return len(f.text) == 0 || string(f.text) == "null" }
 
-func (f *fields) header(resources int) (Header, error) {
-	h := Header{SerialAt: f.serial.Span, Resources: resources}
+func (f *fields) header(resources, instances int) (Header, error) {
+	h := Header{SerialAt: f.serial.Span, Resources: resources, Instances: instances}
 	switch {
 	case f.encryptedData.isString() && f.encryptionVersion.isString():
 		h.Encrypted = true

@@ -56,6 +56,7 @@ type Scanner struct {
 	fields    fields
 	current   *field // the top-level field being read, if it matters
 	resources int
+	instances int
 	capturing bool
 	from      int // where in block the capture goes on
 	captured  []byte
@@ -95,7 +96,7 @@ func (s *Scanner) Header() (Header, error) {
 	case s.step != wantNothing:
 		return Header{}, notAState("it is cut off after %d bytes", s.offset)
 	}
-	return s.fields.header(s.resources)
+	return s.fields.header(s.resources, s.instances)
 }
 
 const everyByte = 0x0101010101010101
@@ -181,10 +182,12 @@ func (s *Scanner) beginValue(i int) {
 		s.current.Start = s.offset + int64(i)
 		s.capture(i)
 		if s.current == &s.fields.resources {
-			s.resources = 0
+			s.resources, s.instances = 0, 0
 		}
 	case depth == 2 && s.current == &s.fields.resources:
 		s.resources++
+	case depth == 4 && s.current == &s.fields.resources && s.block[i] == '{' && s.inside('['):
+		s.instances++ // no other field of a resource is a list of objects
 	}
 	switch c := s.block[i]; c {
 	case '"':

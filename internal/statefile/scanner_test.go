@@ -26,8 +26,8 @@ func scan(doc []byte) (Header, error) { return scanInPieces(doc, len(doc)+1).Hea
 
 var accepted = map[string]Header{
 	`{"version":4}`: {Format: 4},
-	`{"version":4,"serial":7,"lineage":"l","terraform_version":"1.2.3","resources":[{"a":[1,2]},{}]}`: {
-		Format: 4, Serial: 7, Lineage: "l", TerraformVersion: "1.2.3", Resources: 2},
+	`{"version":4,"serial":7,"lineage":"l","terraform_version":"1.2.3","resources":[{"a":[1,2]},{"instances":[{"a":[{}]},{},{}]}]}`: {
+		Format: 4, Serial: 7, Lineage: "l", TerraformVersion: "1.2.3", Resources: 2, Instances: 3},
 	"\r\n {\t\"serial\" : 18446744073709551615 ,\r\n\"version\" : 3 }\r\n":     {Format: 3, Serial: 1<<64 - 1},
 	`{"VERSION":4,"Serial":2,"line\u0061ge":"\u00e9\"\\"}`:                     {Format: 4, Serial: 2, Lineage: `é"\`},
 	`{"version":4,"serial":1,"serial":2,"lineage":null,"x":{"serial":9}}`:      {Format: 4, Serial: 2},

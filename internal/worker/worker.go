@@ -96,7 +96,7 @@ func Run(ctx context.Context, cfg Config) error {
 			if err.Error() != complaint {
 				cfg.Log.Warn("the worker cannot ask for runs, and keeps trying", "error", err, "hint", problem.HintOf(err))
 			}
-			complaint = err.Error()
+			complaint, pause = err.Error(), 4*askEvery
 			continue
 		case announced.IsZero() || complaint != "":
 			cfg.Log.Info("the worker is taking runs", "worker", cfg.Name, "pool", cfg.Pool, "concurrency", cfg.Concurrency)

@@ -1,0 +1,81 @@
+// Every page works without this. It keeps live parts current, follows logs, and adds the "/" key.
+"use strict";
+
+const pause = (seconds) => new Promise((done) => setTimeout(done, 1000 * seconds));
+
+// read returns a page or a part of one, or null while that cannot be had.
+async function read(address) {
+  let response;
+  try {
+    response = await fetch(address, { headers: { "Tfstate-Refresh": "1", Accept: "text/html" }, signal: AbortSignal.timeout(30000) });
+    if (response.ok) {
+      const page = new DOMParser().parseFromString(await response.text(), "text/html");
+      document.getElementById("stale").hidden = true;
+      return page;
+    }
+  } catch {
+    // The member is away, which the notice says.
+  }
+  if (response && [401, 403, 404].includes(response.status)) {
+    location.reload();
+  }
+  document.getElementById("stale").hidden = false;
+  return null;
+}
+
+// replace keeps the reader's place: the focus, and how far things are scrolled.
+function replace(part, fresh) {
+  const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  const scrolled = [...part.querySelectorAll(".scrolls")].map((box) => [box.scrollLeft, box.scrollTop]);
+  part.replaceChildren(...fresh.childNodes);
+  part.querySelectorAll(".scrolls").forEach((box, i) => box.scrollTo(...(scrolled[i] ?? [0, 0])));
+  [...part.querySelectorAll("a")].find((a) => a.getAttribute("href") === focused)?.focus({ preventScroll: true });
+}
+
+async function keepCurrent(seconds) {
+  const parts = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part, part.innerHTML]));
+  while (seconds) {
+    await pause(seconds);
+    const page = document.hidden ? null : await read(location.href);
+    if (!page) continue;
+    seconds = Number(page.body.dataset.refresh);
+    for (const [part, before] of parts) {
+      const fresh = page.getElementById(part.id);
+      const selecting = !getSelection().isCollapsed && getSelection().containsNode(part, true);
+      if (fresh && fresh.innerHTML !== before && !(selecting && seconds)) {
+        parts.set(part, fresh.innerHTML);
+        replace(part, fresh);
+      }
+    }
+  }
+}
+
+async function follow(log) {
+  for (let last = log.lastElementChild; last.dataset.next; ) {
+    await pause(last.dataset.soon ? 0 : 1);
+    const stretch = (await read(last.dataset.next))?.querySelector(".stretch");
+    if (!stretch) {
+      await pause(2);
+      continue;
+    }
+    const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    if (stretch.childElementCount) log.append(stretch);
+    if (atEnd) log.scrollTop = log.scrollHeight;
+    last = stretch;
+  }
+}
+
+addEventListener("keydown", (event) => {
+  const search = document.getElementById("search");
+  if (event.key === "/" && search && !event.target.matches("input, select") && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    search.select();
+  }
+});
+
+keepCurrent(Number(document.body.dataset.refresh));
+const log = document.getElementById("log");
+if (log) {
+  if (log.lastElementChild.dataset.next) log.scrollTop = log.scrollHeight;
+  follow(log);
+}
