@@ -65,6 +65,7 @@ func (a *appliance) welcome(w io.Writer) {
 		text += "  export TF_HTTP_PASSWORD=$(tfstate token create my-project --grant write:my-project)\n"
 	}
 	text += "  terraform init    # or tofu; add -migrate-state to bring an existing state along\n\n" +
+		"The console is at " + endpoint.PublicURL + "/; `tfstate token create me --grant 'admin:*'` makes a token for it.\n\n" +
 		"Keep a copy of " + endpoint.KeyFile + " on another machine.\nBackups do not hold that key, and neither they nor the database can be read without it.\n\n"
 	if a.cfg.Backup.Dir == a.cfg.DataDir.Backups() && !a.cfg.Backup.Disabled {
 		text += "Backups go to " + a.cfg.Backup.Dir + ". Give --backup-dir a folder on another disk.\n\n"

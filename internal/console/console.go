@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"tfstate/internal/auth"
@@ -159,9 +160,9 @@ func (v *visit) redirect(to string) error {
 // link adds to a path those pairs of a name and a value whose value is not empty.
 func link(path string, pairs ...string) string {
 	query := url.Values{}
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			query.Set(pairs[i], pairs[i+1])
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			query.Set(pair[0], pair[1])
 		}
 	}
 	if len(query) == 0 {
@@ -176,11 +177,10 @@ type pager struct{ First, Next string }
 
 func (v *visit) pager(next string) (p pager) {
 	with := func(after string) string {
-		pairs := []string{}
+		var pairs []string
 		for name := range v.query {
-			pairs = append(pairs, name, v.query.Get(name))
-			if name == "after" {
-				pairs[len(pairs)-1] = ""
+			if name != "after" {
+				pairs = append(pairs, name, v.query.Get(name))
 			}
 		}
 		return link(v.r.URL.Path, append(pairs, "after", after)...)

@@ -111,11 +111,12 @@ func boxOf(id instance.ID, m api.GraphNode, results []api.ModuleResult) box {
 		result = results[i]
 	}
 	status := result.Status
-	if result.Status == api.ModuleSkipped && slices.ContainsFunc(results, func(r api.ModuleResult) bool { return r.Status == api.ModuleAwaiting }) {
+	switch {
+	case result.Status == api.ModuleSkipped && slices.ContainsFunc(results, func(r api.ModuleResult) bool { return r.Status == api.ModuleAwaiting }):
 		status = "not planned yet"
-	} else if result.Step != "" {
+	case result.Step != "":
 		status += ": " + result.Step
-	} else if result.Changes != (api.Changes{}) {
+	case result.Changes != api.Changes{}:
 		status += " " + result.Counts()
 	}
 	says := m.Name + ", " + cmp.Or(result.Message, status)

@@ -43,7 +43,7 @@ func ServeReloads(ctx context.Context, reload func(key []byte) error) error {
 	if err != nil {
 		return err
 	}
-	defer l.Close()
+	defer func() { _ = l.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
 	if err := os.Chmod(path, 0o600); err != nil {
 		return err
@@ -51,7 +51,7 @@ func ServeReloads(ctx context.Context, reload func(key []byte) error) error {
 	for {
 		conn, err := l.Accept()
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // the error is that of the closing
+			return nil
 		} else if err != nil {
 			return err
 		}
