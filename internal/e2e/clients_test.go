@@ -260,23 +260,7 @@ func TestEncryptedStateRollsBack(t *testing.T) {
 	m := lone(t)
 	w := m.workspace("tofu", m.token("ci", "write:*"), "app", resource("plain"))
 	w.apply()
-	encrypt := func(method, fallback string) {
-		w.write("encryption.tf", fmt.Sprintf(`terraform {
-  encryption {
-    key_provider "pbkdf2" "k" {
-      passphrase = "correct horse battery staple"
-      iterations = 200000
-    }
-    method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
-    method "unencrypted" "m" {}
-    state {
-      method = method.%s.m
-      fallback { method = method.%s.m }
-    }
-  }
-}`, method, fallback))
-	}
-	encrypt("aes_gcm", "unencrypted")
+	w.encrypt("aes_gcm", "unencrypted")
 	w.write("main.tf", resource("first"))
 	w.apply()
 	first := m.history("app")[0]
@@ -290,9 +274,27 @@ func TestEncryptedStateRollsBack(t *testing.T) {
 	require.Equal(t, m.ok("state", "pull", "app", "--version", fmt.Sprint(first.Version)), m.ok("state", "pull", "app"))
 	require.Equal(t, []string{"terraform_data.first"}, w.resources())
 
-	encrypt("unencrypted", "aes_gcm")
+	w.encrypt("unencrypted", "aes_gcm")
 	w.apply()
 	require.NoError(t, os.Remove(w.path("encryption.tf")))
 	require.False(t, m.history("app")[0].Encrypted)
 	w.requireNoChanges()
+}
+
+// encrypt has OpenTofu write its state with one method, aes_gcm or unencrypted, and also read it with the other.
+func (w *workspace) encrypt(method, fallback string) {
+	w.write("encryption.tf", fmt.Sprintf(`terraform {
+  encryption {
+    key_provider "pbkdf2" "k" {
+      passphrase = "correct horse battery staple"
+      iterations = 200000
+    }
+    method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+    method "unencrypted" "m" {}
+    state {
+      method = method.%s.m
+      fallback { method = method.%s.m }
+    }
+  }
+}`, method, fallback))
 }

@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-// secretParts make a name that of a secret wherever they are in it, once it is reduced to lower-case letters and digits.
+// secretParts make a name that of a secret wherever they are in it, once it is reduced to lower-case letters.
 var secretParts = byFirstLetter(`password passwd passphrase passcode secret token credential sensitive bcrypt
 	privatekey privkey apikey accesskey accountkey authkey appkey clientkey encryptionkey signingkey sharedkey masterkey
 	licensekey licencekey primarykey secondarykey unsealkey tlskey sslkey keymaterial keytab
 	connectionstring kubeconfig kubeadminconfig talosconfig dockerconfigjson authorization webhookurl`)
 
 // secretWords do so only as whole words, since they are also in "bypass" and "author".
-var secretWords = []string{"pass", "pw", "pwd", "psk", "pin", "otp", "jwt", "dsn", "auth", "creds"}
+var secretWords = []string{"pass", "pw", "pwd", "psk", "pin", "otp", "jwt", "dsn", "auth", "creds", "sig"}
 
 func byFirstLetter(words string) (index [256][]string) {
 	for word := range strings.FieldsSeq(words) {

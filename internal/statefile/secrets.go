@@ -16,6 +16,9 @@ const (
 	longest = 128
 )
 
+// commonWords are settings, as in http_tokens = "required". Seeing one elsewhere gives nothing away.
+var commonWords = []string{"true", "false", "null", "none", "default", "required", "optional", "enabled", "disabled"}
+
 // fingerprint recognises a secret without holding it.
 type fingerprint struct {
 	sum    uint64
@@ -27,7 +30,7 @@ func headOf(s string) uint32 { return uint32(maphash.String(seed, s[:distinct]))
 
 func fingerprintOf(secret string) (f fingerprint, ok bool) {
 	secret = strings.TrimSpace(secret)
-	if len(secret) < shortest || slices.Contains([]string{"true", "false", "null", "none"}, secret) {
+	if len(secret) < shortest || slices.Contains(commonWords, secret) {
 		return f, false
 	}
 	secret = secret[:min(len(secret), longest)]

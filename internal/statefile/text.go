@@ -3,12 +3,13 @@ package statefile
 import (
 	"encoding/base64"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-// maxWord is how far a name, a value or a URL's authority is followed in running text.
+// maxWord is how far a name or a value is followed in running text.
 const maxWord = 256
 
 // secretsInText reports whether a string has a private key, a URL with a password or the likes of password=…, in
@@ -18,17 +19,27 @@ func secretsInText(s string, found func(string)) (has bool) {
 		has = secretsInText(plain, found)
 	}
 	has = has || strings.Contains(s, "PRIVATE KEY") || strings.Contains(s, "AGE-SECRET-KEY-")
+	sinceAt := 0
 	for i := range len(s) {
-		var secret string
+		var name, secret string
 		switch c := s[i]; {
 		case c == '@':
-			secret = passwordBefore(s[max(0, i-maxWord):i])
-		case c == '=', c == ':' && i > 0 && i+1 < len(s) && (s[i+1] <= ' ' || isQuote(s[i+1]) || isQuote(s[i-1])):
-			// Other colons are those of ARNs and of actions like secretsmanager:GetSecretValue.
-			secret, has = assigned(s, i, nameBefore(s[:i]), has)
-		case c == ' ':
-			if name := nameBefore(s[:i]); strings.HasPrefix(name, "--") || name == "Bearer" {
-				secret, has = assigned(s, i, strings.Replace(name, "Bearer", "token", 1), has)
+			secret, sinceAt = passwordBefore(s[sinceAt:i], s[i+1:]), i+1
+		case i == 0 || i == len(s)-1:
+		// Other colons are those of ARNs, and of actions like secretsmanager:GetSecretValue.
+		case c == '=', c == ':' && (s[i+1] <= ' ' || isQuote(s[i+1]) || isQuote(s[i-1])):
+			name = nameBefore(s[:i])
+		case c == ' ' && s[i-1] != ' ':
+			if word := nameBefore(s[:i]); strings.HasPrefix(word, "--") {
+				name = word
+			} else if word == "Bearer" {
+				name = "token"
+			}
+		}
+		if name != "" && secretName(name) {
+			// What ends in a colon is the first key of a YAML block.
+			if has, secret = true, assigned(s[i+1:]); describes(name) || strings.HasSuffix(secret, ":") {
+				secret = ""
 			}
 		}
 		if secret != "" {
@@ -51,42 +62,37 @@ func nameBefore(s string) string {
 	return s[start:]
 }
 
-// assigned looks at what follows s[at], if the name is a secret's. It returns that, where it may be masked elsewhere too.
-func assigned(s string, at int, name string, had bool) (secret string, has bool) {
-	rest := strings.TrimLeft(s[at+1:min(len(s), at+maxWord)], "= \t\r\n\\")
-	if rest == "" || !secretName(name) {
-		return "", had
-	}
+// assigned returns the value that s begins with.
+func assigned(s string) string {
+	s = strings.TrimLeft(s[:min(len(s), maxWord)], "=> \t\r\n\\")
 	ends := " \t\r\n&;,\"'\\}"
-	if isQuote(rest[0]) {
-		ends, rest = rest[:1]+"\\\n", rest[1:]
+	if s != "" && isQuote(s[0]) {
+		ends, s = s[:1]+"\\\n", s[1:]
 	}
-	if end := strings.IndexAny(rest, ends); end >= 0 {
-		rest = rest[:end]
+	if end := strings.IndexAny(s, ends); end >= 0 {
+		return s[:end]
 	}
-	if describes(name) || strings.HasSuffix(rest, ":") { // the latter is the first key of a YAML block
-		return "", true
-	}
-	return rest, true
+	return s
 }
 
-// passwordBefore returns the password if s ends like scheme://user:password, or is just user:password.
-func passwordBefore(s string) string {
-	s = s[strings.LastIndexAny(s, " \t\r\n\"'")+1:]
-	if at := strings.LastIndex(s, "://"); at >= 0 {
-		s = s[at+len("://"):]
-	} else if strings.ContainsRune(s, '/') || strings.Count(s, ":") > 1 {
-		return ""
+// passwordBefore returns the password, if the text around an @ is like scheme://user:password@host, with or without a scheme.
+func passwordBefore(before, after string) string {
+	// shortestToken tells https://TOKEN@host from ssh://git@host.
+	const shortestToken = 16
+	before = before[strings.LastIndexAny(before, " \t\r\n\"")+1:]
+	at := strings.LastIndex(before, "://")
+	if at >= 0 {
+		before = before[at+len("://"):]
 	}
-	user, password, ok := strings.Cut(s, ":")
+	user, password, _ := strings.Cut(before, ":")
 	port, _, hasPath := strings.Cut(password, "/")
 	switch {
-	case strings.ContainsRune(user, '/'), hasPath && strings.Trim(port, "0123456789") == "": // the @ is in a path
-		return ""
-	case user == "mailto" || user == "user" && strings.ContainsRune(password, '.') || user == "group" || user == "serviceAccount": // a mail address follows
-		return ""
-	case !ok:
-		return ""
+	case strings.ContainsRune(user, '/'), hasPath && strings.Trim(port, "0123456789") == "", strings.HasPrefix(after, "sha256:"):
+		return "" // in a path, or an image's digest
+	case at < 0 && !strings.HasPrefix(after, "tcp(") && slices.Contains([]string{"mailto", "user", "group", "serviceAccount", "arn"}, user):
+		return "" // a mail address
+	case at >= 0 && password == "" && len(user) >= shortestToken:
+		return user
 	}
 	if plain, err := url.PathUnescape(password); err == nil {
 		return plain

@@ -100,7 +100,7 @@ func (r *valueReader) read(raw gjson.Result, depth int) value {
 	case raw.IsBool():
 		return scalar(boolean, raw.Raw)
 	case depth >= MaxShownDepth:
-		v := scalar(text, string(gjson.AppendJSONString(nil, strings.Join(strings.Fields(raw.String()), ""))))
+		v := scalar(text, raw.Get("@ugly").String())
 		v.secrecy = masked
 		return v
 	case raw.Type == gjson.String && isJSON(raw.Str):
