@@ -67,6 +67,10 @@ func (c *counter) count(ctx context.Context, v state.Stored, older []state.Store
 	if counts, ok := c.counts.GetIfPresent(key); ok {
 		return &counts
 	}
+	// A count that has begun is finished, so that every request gets further, however large the state.
+	if v.Header.Readable() != nil || at >= 0 && older[at].Header.Readable() != nil || !c.mayBegin(ctx) {
+		return nil
+	}
 	after := c.outline(ctx, v)
 	if after == nil {
 		return nil
@@ -84,20 +88,19 @@ func (c *counter) count(ctx context.Context, v state.Stored, older []state.Store
 	return &counts
 }
 
-// outline returns nil if v cannot be read, or if time is up.
+// mayBegin reports whether there is time left, and this request has its turn.
+func (c *counter) mayBegin(ctx context.Context) bool {
+	left := c.deadline.Sub(c.now())
+	if left > 0 && c.release == nil {
+		c.release, _ = c.takeTurn(ctx, left) // the history is served without counts
+	}
+	return left > 0 && c.release != nil
+}
+
+// outline returns nil if v cannot be read.
 func (c *counter) outline(ctx context.Context, v state.Stored) *parsed {
 	if p, ok := c.recent[contentOf(v)]; ok {
 		return p
-	}
-	left := c.deadline.Sub(c.now())
-	if left <= 0 || v.Header.Readable() != nil {
-		return nil
-	}
-	var err error
-	if c.release == nil {
-		if c.release, err = c.takeTurn(ctx, left); err != nil {
-			return nil
-		}
 	}
 	// Only the first is worth keeping: the others come cheaply from it.
 	read := c.parse

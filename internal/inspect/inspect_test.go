@@ -180,7 +180,7 @@ func TestHistoryOutlastsDamageSlownessAndAFullDatabase(t *testing.T) {
 	require.Len(t, found.Items, 1)
 	require.Equal(t, []api.Unsearched{{State: "s", Reason: "it is damaged; run `tfstate cluster check`"}}, found.Unsearched)
 
-	b.tick = effort * 2 / 7
+	b.tick = effort * 2 / 5
 	require.Equal(t, "4:+1~0-1 3:+1~0-1 2:? 1:?", b.counted("t", 0, 9))
 	require.Equal(t, "4:+1~0-1 3:+1~0-1 2:+1~0-1 1:+1~0-0", b.counted("t", 0, 9), "asking again gets further")
 }
@@ -252,6 +252,24 @@ func TestContentsAndWhoMaySeeThem(t *testing.T) {
 	require.Equal(t, problem.Forbidden, kindOf(b.Resource(ctx, outsider, "s", 1, "t.db")))
 	require.Equal(t, problem.Forbidden, kindOf(b.Diff(ctx, outsider, "s", DiffQuery{})))
 	require.Equal(t, problem.Forbidden, kindOf(b.History(ctx, outsider, "s", 0, 9)))
+}
+
+func TestOnlySoManyRequestsParseAtOnce(t *testing.T) {
+	b := newBench(t, 1<<30)
+	b.put("s", having(1, "a"))
+	var release func()
+	for range readers {
+		var err error
+		release, err = b.takeTurn(t.Context(), wait)
+		require.NoError(t, err)
+	}
+	require.Equal(t, problem.Unavailable, kindOf(b.takeTurn(t.Context(), time.Millisecond)))
+	b.tick = effort - time.Millisecond
+	require.Equal(t, "1:?", b.counted("s", 0, 9))
+	release()
+	b.tick = 0
+	require.Equal(t, "1:+1~0-0", b.counted("s", 0, 9))
+	require.Len(t, b.turns, readers-1)
 }
 
 func kindOf[T any](_ T, err error) problem.Kind { return problem.KindOf(err) }

@@ -179,6 +179,24 @@ func TestWhatCannotBeLookedIntoSaysWhy(t *testing.T) {
 	}
 }
 
+func TestWhatWouldTakeTooMuchMemoryIsRefused(t *testing.T) {
+	content := one(`{}`)
+	side := mustOpen(t, content)
+	side.Outline.blocks[0].size = MaxOutline + 1
+	_, err := ReadOutline(side.Document, side.Outline, []Run{{End: int64(len(content))}})
+	require.ErrorContains(t, err, "its resources would take more than 128 MiB")
+
+	side.Header.OutputsAt.End += MaxBlock
+	_, err = NewView(side.Document, side.Outline)
+	require.ErrorContains(t, err, "its outputs have more than 64 MiB")
+
+	for limit, want := range map[int]bool{len(content): true, len(content) - 1: false} {
+		c := &cursor{doc: side.Document}
+		_, fits := c.value(int64(limit))
+		require.Equal(t, []any{want, int64(len(content))}, []any{fits, c.at})
+	}
+}
+
 func TestAFailedReadIsNeverAShorterState(t *testing.T) {
 	content := fixture.NewEstate(1, 2000).Bytes()
 	side := mustOpen(t, content)
