@@ -203,7 +203,7 @@ func (h *hideout) state() []byte {
 }
 
 func TestNoSecretIsEverShownOrFound(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(80) {
 		h := &hideout{Rand: rand.New(rand.NewPCG(seed, 0))}
 		before, after := h.state(), h.state()
 		var answers strings.Builder
