@@ -56,6 +56,31 @@ auth:
   # A YAML file of `user: password`, or a bcrypt hash, whose users work beside
   # tokens. It is read again when it changes.
   basic_file:
+  # Issuers whose JWTs work as tokens; docs/ci.md has an entry for each forge.
+  #   oidc:
+  #     - name: gitlab                        # as the audit log shows it
+  #       issuer: https://gitlab.example.com  # exactly the iss claim
+  #       audience: tfstate
+  #       jwks_url:                           # default: found by discovery
+  #       jwks_file:                          # the keys, if it is not to be contacted
+  #       ca_file:                            # default: this machine's authorities
+  #       overtime: 12h                       # for an expired JWT to finish its apply
+  #       rules:
+  #         - when: {project_path: "infra/${project}", ref: main, ref_type: branch, ref_protected: true}
+  #           grants: ["write:prod/${project}/*"]
+  oidc: []
+  # Client certificates, which work beside tokens.
+  client_certificates:
+    # The authority that signs them, as PEM.
+    ca_file:
+    # Revoked ones: serial numbers, one to a line, or PEM revocation lists.
+    # Additions are picked up within a second.
+    revoked_file:
+    # As for an issuer, with the claims cn, o, ou, dns, email, uri and serial.
+    #   rules:
+    #     - when: {ou: platform}
+    #       grants: ["write:*"]
+    rules: []
 
 # Lets POST /termination stop this process, as a sidecar needs.
 remote_termination: false

@@ -533,6 +533,27 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/whoami:
+    get:
+      summary: Who the caller is, and what they may do
+      responses:
+        "200":
+          description: The caller
+          content: {application/json: {schema: {$ref: "#/components/schemas/Identity"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/session:
+    parameters:
+      - {name: id, in: query, required: true, description: Chosen by the client, schema: {type: string, pattern: "^[A-Za-z0-9_-]{1,64}$"}}
+    put:
+      summary: Begin or renew a session, which keeps the caller's JWT good for two more minutes, within its issuer's overtime
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: End a session
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/tokens:
     get:
       summary: List the tokens (needs admin:*)
@@ -652,7 +673,7 @@ components:
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 500}}
   responses:
     Error:
-      description: A failure. After a 503, which has Retry-After, a change may or may not have been made.
+      description: A failure. After a 503, which has Retry-After, a change may or may not have been made. A 429, for too many failed logins, has Retry-After too.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Outcome:
       description: What was done
@@ -888,6 +909,15 @@ components:
           required: [token]
           properties:
             token: {type: string}
+    Identity:
+      type: object
+      required: [name, grants]
+      properties:
+        name: {type: string, description: As in locks and the audit log}
+        grants: {type: array, items: {type: string}}
+        expires: {type: string, format: date-time, description: Of a JWT or a certificate}
+        claims: {type: object, additionalProperties: {type: array, items: {type: string}}, description: As rules see them}
+        notes: {type: array, items: {type: string}, description: Why rules gave no grant}
     AuditEntry:
       type: object
       required: [time, actor, member, action, target]

@@ -19,6 +19,7 @@ import (
 	"tfstate/internal/chain"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
+	"tfstate/internal/identity"
 	"tfstate/internal/inspect"
 	"tfstate/internal/instance"
 	"tfstate/internal/keyring"
@@ -45,6 +46,7 @@ type face struct {
 
 	own   *ownCertificate // may be nil
 	users *auth.BasicFile // may be nil
+	trust *identity.Trust
 	certs certificates
 	// endpoint is set once it serves. With workerToken, the member's own worker claims runs.
 	endpoint    datadir.Endpoint
@@ -57,10 +59,13 @@ func newFace(cfg *config.Config, version string, stderr io.Writer) face {
 	return face{cfg: cfg, version: version, log: systemd.NewLogger(stderr, level, cfg.Log.Format == "json"), level: level, metrics: prometheus.NewRegistry()}
 }
 
-// prepare checks the worker's settings, and reads the user's certificate and passwords, before anything is stored.
+// prepare checks the worker's settings, and reads the user's certificates, passwords and rules, before anything is stored.
 func (a *face) prepare() (err error) {
 	if err := cmp.Or(chain.CheckPool(a.cfg.Worker.Pool), worker.CheckPassed(a.cfg.Worker.PassEnv)); err != nil {
 		return fmt.Errorf("the settings under worker: %w", err)
+	}
+	if a.trust, err = identity.New(a.cfg.Identities, a.log, time.Now); err != nil {
+		return err
 	}
 	if a.own, err = loadOwnCertificate(a.cfg, a.log); err == nil && a.cfg.BasicAuthFile != "" {
 		a.users, err = auth.LoadBasicFile(a.cfg.BasicAuthFile, a.log)
@@ -75,7 +80,7 @@ func (a *face) serve(f *front, behind server.Appliance, members server.Cluster) 
 		return err
 	}
 	routes := server.Config{
-		Appliance: behind, Cluster: members, Users: a.users, AuthDisabled: a.cfg.AuthDisabled,
+		Appliance: behind, Cluster: members, Users: a.users, Trust: a.trust, AuthDisabled: a.cfg.AuthDisabled,
 		Gzip: a.cfg.Gzip, UploadTime: a.cfg.Limits.UploadTime, Metrics: server.NewMetrics(a.metrics), Log: a.log,
 		Ring: a.keys.Ring, Member: a.cfg.Name, Version: a.version,
 	}
@@ -96,7 +101,7 @@ func (a *face) serve(f *front, behind server.Appliance, members server.Cluster) 
 	handler, listener := server.New(routes), f.api
 	if !a.cfg.TLS.Disabled {
 		// HTTP/1.1 only: one state per request gains nothing from HTTP/2, whose flow control slows large ones.
-		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: a.certs.choose, NextProtos: []string{"http/1.1"}})
+		listener = tls.NewListener(listener, a.trust.AskForCertificates(&tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: a.certs.choose, NextProtos: []string{"http/1.1"}}))
 	}
 	f.start(listener, handler, a.log)
 	if f.metrics != nil {

@@ -121,6 +121,10 @@ func (a *face) supervise(stopping context.Context, s service) (stop func()) {
 // reload changes nothing unless both the settings and the key are good.
 func (a *face) reload(key []byte, takeKey func([]byte) error) error {
 	next, changed, err := a.cfg.LoadAgain()
+	if err != nil {
+		return err
+	}
+	applyTrust, err := a.trust.Prepare(next.Identities)
 	if err == nil && key != nil && a.cfg.KeyCredential != "" {
 		err = takeKey(key)
 	}
@@ -128,12 +132,17 @@ func (a *face) reload(key []byte, takeKey func([]byte) error) error {
 		return err
 	}
 	a.level.Set(next.Log.Level)
-	if waiting := slices.DeleteFunc(changed, func(key string) bool { return key == "log.level" }); len(waiting) > 0 {
+	applyTrust()
+	if waiting := slices.DeleteFunc(changed, changesAtReload); len(waiting) > 0 {
 		a.log.Warn("reloaded, but some settings change only at a restart", "settings", strings.Join(waiting, ","), "hint", "systemctl restart tfstate")
 	} else {
 		a.log.Info("reloaded")
 	}
 	return nil
+}
+
+func changesAtReload(key string) bool {
+	return key == "log.level" || key == "auth.oidc" || strings.HasPrefix(key, "auth.client_certificates.")
 }
 
 // statusLine words the outcome of Ready.

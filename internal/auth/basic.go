@@ -46,6 +46,7 @@ type BasicFile struct {
 type basicUser struct {
 	password string
 	grants   []Grant
+	lines    *lines
 	// proven is the SHA-256 of the password that has matched a bcrypt hash.
 	proven atomic.Pointer[[sha256.Size]byte]
 }
@@ -99,7 +100,7 @@ func (f *BasicFile) parse() (map[string]*basicUser, error) {
 }
 
 func parseUser(n *yaml.Node) (user *basicUser, mistake string) {
-	user = &basicUser{grants: []Grant{{Write, "*"}}}
+	user = &basicUser{grants: []Grant{{Write, "*"}}, lines: &lines{}}
 	password := cmp.Or(n.Alias, n)
 	if n = password; n.Kind == yaml.MappingNode {
 		password = &yaml.Node{}
@@ -155,6 +156,7 @@ func (f *BasicFile) current() map[string]*basicUser {
 	for name, user := range users {
 		if old := f.users[name]; old != nil && old.password == user.password {
 			user.proven.Store(old.proven.Load())
+			user.lines = old.lines
 		}
 	}
 	f.users, f.complaint = users, ""
@@ -191,6 +193,9 @@ func (f *BasicFile) matches(user *basicUser, password string) bool {
 	}
 	f.hashing.Lock()
 	defer f.hashing.Unlock()
+	if proven := user.proven.Load(); proven != nil { // by a request that was ahead of this one
+		return is(*proven)
+	}
 	// bcrypt looks at no more than 72 bytes, so a longer password must not become the one that is remembered.
 	if len(password) > 72 || bcrypt.CompareHashAndPassword([]byte(user.password), []byte(password)) != nil {
 		return false

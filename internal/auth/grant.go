@@ -116,6 +116,8 @@ func matches(pattern, name string) bool {
 type Caller struct {
 	audit.Actor
 	Grants []Grant
+	// Proof is set for a JWT or a certificate.
+	Proof *Proof
 	// Run is set for the token of a run. Once that has Ended, its grants are former ones.
 	Run    *Run
 	Ended  bool
@@ -161,6 +163,10 @@ func (c Caller) lacks(g Grant) error {
 	} else if c.Run != nil {
 		return problem.New(problem.Forbidden, "a run of a submitted chain does not have the grant %q", g).
 			Hint("it gets its own states, the secrets that its file names, and the /outputs/ of the states under `reads`")
+	}
+	if c.Proof != nil {
+		return problem.New(problem.Forbidden, "%s does not have the grant %q", c.Name, g).
+			Hint("`tfstate whoami` shows what the server's rules give it, and why not more")
 	}
 	return problem.New(problem.Forbidden, "token %q does not have the grant %q", c.Name, g).
 		Hint("an administrator can make one that does: tfstate token create NAME --grant %s", problem.Arg(g.String()))

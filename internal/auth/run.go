@@ -52,7 +52,7 @@ func (t *Tokens) asRun(ctx context.Context, caller Caller, run *Run, opts ...cli
 		return Caller{}, err
 	}
 	if caller.Run = run; live.Count(0) == 0 {
-		caller.Ended, caller.former, caller.Grants = true, caller.Grants, nil
+		caller = caller.Late()
 	}
 	return caller, nil
 }

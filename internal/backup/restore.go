@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tfstate/internal/auth"
 	"tfstate/internal/keyring"
 	"tfstate/internal/outside"
 	"tfstate/internal/reconcile"
@@ -55,7 +56,7 @@ func (a *Archive) put(ctx context.Context, kv *store.Store, batch []entry) error
 		if err != nil {
 			return err
 		}
-		if !state.Transient(e.key) && !reconcile.Transient(e.key) && !outside.Transient(e.key) {
+		if !state.Transient(e.key) && !reconcile.Transient(e.key) && !outside.Transient(e.key) && !auth.Transient(e.key) {
 			c.PutSealed(e.key, value)
 		}
 	}

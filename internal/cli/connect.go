@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"io/fs"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +19,7 @@ import (
 	"tfstate/internal/client"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
+	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
 	"tfstate/internal/textfile"
@@ -25,6 +28,8 @@ import (
 func addConnectionFlags(flags *pflag.FlagSet) {
 	flags.String("server", "", "the members' `URLs`, separated by commas ($TFSTATE_SERVER)")
 	flags.String("token", "", "`token` to use; other users cannot see it in $TFSTATE_TOKEN")
+	flags.String("client-certificate", "", "PEM `file` of a certificate to use in place of a token ($TFSTATE_CLIENT_CERTIFICATE)")
+	flags.String("client-key", "", "PEM `file` of its key, unless that is in the same file ($TFSTATE_CLIENT_KEY)")
 	flags.String("ca-file", "", "PEM `file` of the authority to trust ($TFSTATE_CA_FILE)")
 	flags.String("data-dir", "", "without --server, use the member in this `directory` ($TFSTATE_DATA_DIR)")
 }
@@ -70,12 +75,15 @@ func dataDir(cmd *cobra.Command) datadir.Dir {
 // findTarget takes from the local data directory whatever flags and variables
 // leave open. The admin token there is sent to that member only.
 func findTarget(cmd *cobra.Command) (t target, err error) {
-	if err := requireFilled(cmd, "server", "token", "data-dir"); err != nil {
+	if err := requireFilled(cmd, "server", "token", "data-dir", "client-certificate", "client-key"); err != nil {
 		return t, err
 	}
 	t.Token = setting(cmd, "token")
 	if strings.ContainsFunc(t.Token, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return t, problem.New(problem.Invalid, "the token holds characters that no token has").Hint("copy it again, without a byte order mark or line breaks")
+	}
+	if t.Certificate, err = clientCertificate(cmd); err != nil {
+		return t, err
 	}
 	dir := dataDir(cmd)
 	endpoint, localErr := datadir.ReadJSON[datadir.Endpoint](dir.EndpointFile())
@@ -103,6 +111,33 @@ func findTarget(cmd *cobra.Command) (t target, err error) {
 	return t, nil
 }
 
+// clientCertificate returns nil if none is given. The files are read for each connection, so that a worker
+// follows their renewal; halfway through one, the last good pair is used.
+func clientCertificate(cmd *cobra.Command) (func() (*tls.Certificate, error), error) {
+	certFile, keyFile := setting(cmd, "client-certificate"), setting(cmd, "client-key")
+	if certFile == "" && keyFile != "" {
+		return nil, problem.New(problem.Invalid, "a client key is given without its certificate").Hint("add --client-certificate or TFSTATE_CLIENT_CERTIFICATE")
+	} else if certFile == "" {
+		return nil, nil
+	}
+	if strings.Contains(certFile+keyFile, "-----BEGIN") {
+		return nil, problem.New(problem.Invalid, "the client certificate and its key are given as the paths of files, not as their content").
+			Hint("only Terraform's TF_HTTP_CLIENT_* variables take the content")
+	}
+	var last atomic.Pointer[tls.Certificate]
+	load := func() (*tls.Certificate, error) {
+		cert, err := keyring.LoadPair(certFile, cmp.Or(keyFile, certFile))
+		if err == nil {
+			last.Store(cert)
+		} else if last.Load() == nil {
+			return nil, err
+		}
+		return last.Load(), nil
+	}
+	_, err := load()
+	return load, err
+}
+
 func (t *target) useLocal(dir datadir.Dir) error {
 	endpoint, err := datadir.ReadJSON[datadir.Endpoint](dir.EndpointFile())
 	if err != nil {
@@ -115,7 +150,7 @@ func (t *target) useLocal(dir datadir.Dir) error {
 	if endpoint.OwnCertificate {
 		t.authority = nil
 	}
-	if t.Token == "" {
+	if t.Token == "" && t.Certificate == nil {
 		text, err := textfile.Read("admin token", dir.AdminTokenFile())
 		if err != nil {
 			return problem.New(problem.Invalid, "%w", err).Hint("give --token, or restart the server to have the file written anew")

@@ -65,7 +65,7 @@ func printError(w io.Writer, err error) {
 // Root returns all the commands.
 func Root() *cobra.Command {
 	root := group("tfstate", "A Terraform and OpenTofu state backend with nothing else to run",
-		newServe(), newReload(), newKeygen(), newBackend(), newExec(), newChain(), newState(), newSecret(), newToken(), newAudit(), newCluster(), newBackup(), newImport(), newKey(), newDoctor(), newVersion())
+		newServe(), newReload(), newKeygen(), newBackend(), newExec(), newChain(), newState(), newSecret(), newToken(), newWhoAmI(), newAudit(), newCluster(), newBackup(), newImport(), newKey(), newDoctor(), newVersion())
 	root.Long = `tfstate stores and locks Terraform and OpenTofu state, sealed and with history.
 Start with "tfstate serve", which says what to do next.
 

@@ -58,6 +58,11 @@ func openSession(cmd *cobra.Command, anyStore bool) (s session, err error) {
 		return s, err
 	}
 	s.client = client.New(s.Config)
+	end, release := s.client.KeepSession(cmd.Context()), s.close
+	s.close = func() {
+		end()
+		release()
+	}
 	return s, nil
 }
 

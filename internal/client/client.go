@@ -27,6 +27,8 @@ type Config struct {
 	// Servers are URLs as ParseServers returns them.
 	Servers []string
 	Token   string
+	// Certificate, if set, is asked at each connection for the certificate to show. A token comes before it.
+	Certificate func() (*tls.Certificate, error)
 	// RootCAs replaces the system's authorities, if set.
 	RootCAs *x509.CertPool
 	// ServerName replaces the name expected in the certificate, if set. No proxy is used then.
@@ -51,6 +53,9 @@ func New(cfg Config) *Client {
 		TLSHandshakeTimeout: 10 * time.Second,
 		IdleConnTimeout:     time.Minute,
 		MaxIdleConnsPerHost: 16,
+	}
+	if cfg.Certificate != nil {
+		transport.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return cfg.Certificate() }
 	}
 	if cfg.ServerName == "" {
 		transport.Proxy = http.ProxyFromEnvironment

@@ -54,6 +54,7 @@ type Config struct {
 	}
 	AuthDisabled      bool
 	BasicAuthFile     string
+	Identities        Identities
 	RemoteTermination bool
 
 	Etcd   Etcd
@@ -160,7 +161,7 @@ func (c *Config) complete() error {
 	case tls.Disabled && tls.Certificate != "":
 		return problem.New(problem.Invalid, "TLS is turned off, yet tls.certificate is set").Hint("remove one of the two")
 	}
-	return nil
+	return c.checkIdentities()
 }
 
 var memberName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)

@@ -116,7 +116,7 @@ var mistakes = map[string]string{
 	"quota: 1GiB":                                 "did you mean cluster.quota?",
 	"no_tls: true":                                "did you mean tls.disabled?",
 	"tls: {cert: c}":                              "did you mean tls.certificate?",
-	"auth: {frobnicate: 1}":                       "the keys here are basic_file, disabled",
+	"auth: {frobnicate: 1}":                       "the keys here are basic_file, client_certificates, disabled, oidc",
 	"tls: false":                                  "expected `key: value` lines in tls",
 	"name:\u00a0a\nlisten: :1":                    "line 1 holds the invisible character U+00A0",
 	"```yaml\nname: a\n```":                       "Markdown fence on line 1",

@@ -21,6 +21,7 @@ import (
 type fileValue struct {
 	text  string
 	where string // file and line
+	tree  tree   // of a nested setting
 }
 
 // file is what a configuration file says.
@@ -124,6 +125,10 @@ func (w walker) value(s setting, key, n *yaml.Node) error {
 	if earlier, ok := w.values[s.key]; ok {
 		return problem.New(problem.Invalid, "%s: %s is already set at %s", w.where(key), s.key, earlier.where)
 	}
+	if t := (tree{n, w.path}); s.shape == nested {
+		w.values[s.key] = fileValue{t.spelled(), w.where(key), t}
+		return nil
+	}
 	text, ok := n.Value, n.Kind == yaml.ScalarNode
 	if n.ShortTag() == "!!null" {
 		text = ""
@@ -134,20 +139,21 @@ func (w walker) value(s setting, key, n *yaml.Node) error {
 		return problem.New(problem.Invalid, "%s: %s takes plain values only", w.where(key), s.key)
 	}
 	if text != "" && (s.shape == path || s.shape == pathOrURL && !strings.Contains(text, "://")) {
-		text = w.absolute(text)
+		text = absolute(w.path, text)
 	}
-	w.values[s.key] = fileValue{text, w.where(key)}
+	w.values[s.key] = fileValue{text: text, where: w.where(key)}
 	return nil
 }
 
-func (w walker) absolute(p string) string {
+// absolute starts a path at the folder of the file that names it.
+func absolute(file, p string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(p, "~/") {
 		return filepath.Join(home, p[2:])
 	}
 	if filepath.IsAbs(p) {
 		return p
 	}
-	return filepath.Join(filepath.Dir(w.path), p)
+	return filepath.Join(filepath.Dir(file), p)
 }
 
 // flatten spells a YAML list, or a mapping of names to addresses, as a flag would.

@@ -76,7 +76,11 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 		if set[s.key], c.texts[s.key] = given != "", text; text == "" {
 			continue
 		}
-		if err := s.set(text); err != nil {
+		if s.shape == nested && origin != s.variable() {
+			if err := s.setTree(f.values[s.key].tree); err != nil {
+				return nil, err
+			}
+		} else if err := s.set(text); err != nil {
 			return nil, problem.New(problem.Invalid, "%s cannot be %.200q: %w", origin, text, err)
 		}
 	}
@@ -136,7 +140,7 @@ type Misspelt struct{ Variable, Meant string }
 // errors, because container platforms set TFSTATE_* variables of their own.
 func MisspeltVariables(environ []string) []Misspelt {
 	const prefix = "TFSTATE_"
-	known := []string{"CONFIG", "SERVER", "TOKEN", "CA_FILE", "RETRY_FOR", "LOCK_TIMEOUT", "WORK_DIR", "GIT_TOKEN", "GIT_SSH_KEY", "POOL", "RUN_TIMEOUT", "DRAIN"}
+	known := []string{"CONFIG", "SERVER", "TOKEN", "CA_FILE", "CLIENT_CERTIFICATE", "CLIENT_KEY", "RETRY_FOR", "LOCK_TIMEOUT", "WORK_DIR", "GIT_TOKEN", "GIT_SSH_KEY", "POOL", "RUN_TIMEOUT", "DRAIN"}
 	for _, s := range settings(&Config{}) {
 		known = append(known, strings.TrimPrefix(s.variable(), prefix))
 	}

@@ -94,7 +94,7 @@ func (f *file) translate(named bool) (notes []string, err error) {
 func (f *file) applyOlderDefaults(older bool) error {
 	fallback := func(key, text, where string) {
 		if f.values[key].text == "" {
-			f.values[key] = fileValue{text, cmp.Or(where, f.path)}
+			f.values[key] = fileValue{text: text, where: cmp.Or(where, f.path)}
 		}
 	}
 	address, port := f.values["server.address"], f.values["server.port"]
@@ -133,7 +133,7 @@ func (c *Config) completeOlder(olderDefaults bool, set func(key string) bool) er
 	}
 	if olderDefaults {
 		c.TLS.Disabled = c.TLS.Disabled || !set("tls.disabled") && c.TLS.Certificate+c.TLS.Key == ""
-		c.AuthDisabled = c.AuthDisabled || !set("auth.disabled") && c.BasicAuthFile == ""
+		c.AuthDisabled = c.AuthDisabled || !set("auth.disabled") && c.BasicAuthFile == "" && !c.Identities.any()
 	}
 	// Nothing here compacts that etcd, so history must stay small.
 	if !set("history.keep_versions") {

@@ -18,6 +18,7 @@ const (
 	path            // in a file, is relative to that file
 	pathOrURL       // the same, unless it has a scheme
 	list            // in a file, may be a YAML list
+	nested          // has parts, and is YAML wherever it is written
 )
 
 type setting struct {
@@ -25,6 +26,8 @@ type setting struct {
 	fallback string
 	shape    shape
 	set      func(text string) error
+	// setTree takes a nested setting from a file, whose lines it can then name.
+	setTree func(tree) error
 	// Only the settings that people try out first have a flag.
 	flag, usage string
 }
@@ -73,6 +76,10 @@ func settings(c *Config) []setting {
 
 		{key: "auth.basic_file", shape: path, set: into(&c.BasicAuthFile, verbatim[string]),
 			flag: "basic-auth", usage: "YAML `file` of users and passwords that work beside tokens, reloaded when it changes"},
+		treeSetting("auth.oidc", &c.Identities.Issuers, parseIssuers),
+		{key: "auth.client_certificates.ca_file", shape: path, set: into(&c.Identities.Certificates.CAFile, verbatim[string])},
+		{key: "auth.client_certificates.revoked_file", shape: path, set: into(&c.Identities.Certificates.RevokedFile, verbatim[string])},
+		treeSetting("auth.client_certificates.rules", &c.Identities.Certificates.Rules, parseRules),
 		{key: "remote_termination", fallback: "false", shape: onOff, set: into(&c.RemoteTermination, boolean)},
 
 		// As in terraform-backend-etcd, these paths are relative to the working directory.

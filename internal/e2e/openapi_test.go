@@ -51,7 +51,7 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 		require.NoError(t, described.Value.Content.Get("application/json").Schema.Value.VisitJSON(answer), "%s %s", method, target)
 	}
 
-	for _, list := range []string{"/states", "/locks", "/tokens", "/audit"} {
+	for _, list := range []string{"/states", "/locks", "/tokens", "/audit", "/whoami"} {
 		try(200, "GET", list, nil)
 	}
 	try(404, "GET", "/state?name=a", nil)
@@ -72,6 +72,8 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	try(200, "POST", "/tokens", []byte(`{"name":"t","grants":["read:*"],"ttl":60}`))
 	try(200, "GET", "/tokens", nil)
 	try(200, "DELETE", "/token?name=t", nil)
+	try(400, "PUT", "/session?id=x", nil)
+	try(400, "DELETE", "/session?id=x", nil)
 	try(200, "GET", "/audit?target=a&action=state&actor=admin@a&since=2020-01-01T00:00:00Z", nil)
 	try(200, "POST", "/state/aside?name=a", fixture.Small("L", 9, ""))
 	try(200, "PUT", "/state/content?name=b", fixture.NewEstate(1, 2000).Bytes())

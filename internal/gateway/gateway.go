@@ -5,16 +5,17 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth"
 	"tfstate/internal/client"
 	"tfstate/internal/state"
 )
@@ -33,11 +34,12 @@ type Config struct {
 
 // Gateway is a running endpoint.
 type Gateway struct {
-	cfg      Config
-	token    string
-	address  string
-	server   *http.Server
-	handlers sync.WaitGroup
+	cfg         Config
+	token       string
+	address     string
+	credentials []string
+	server      *http.Server
+	handlers    sync.WaitGroup
 
 	mu       sync.Mutex
 	closed   bool
@@ -58,13 +60,18 @@ type Writes struct {
 
 // Open starts a gateway.
 func Open(ctx context.Context, cfg Config) (*Gateway, error) {
+	// Even if the cluster asks for no token, other users of this machine are kept out.
+	token := cmp.Or(cfg.Client.Token(), auth.NewGatewayPassword())
+	env, err := credentials(cfg.Client, token, cfg.Authority)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	address := url.URL{Scheme: "http", Host: listener.Addr().String(), Path: "/states/" + string(cfg.Name)}
-	// Even if the cluster asks for no token, other users of this machine are kept out.
-	g := &Gateway{cfg: cfg, token: cmp.Or(cfg.Client.Token(), rand.Text()), address: address.String(), leases: map[string]*Lease{}, failures: map[string]error{}}
+	g := &Gateway{cfg: cfg, token: token, credentials: env, address: address.String(), leases: map[string]*Lease{}, failures: map[string]error{}}
 	g.server = &http.Server{Handler: http.HandlerFunc(g.serve), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { _ = g.server.Serve(listener) }()
 	return g, nil
@@ -76,17 +83,8 @@ const EnvPrefix = "TF_HTTP_"
 // Env points an empty http backend at the gateway. Unlike a backend's settings, variables are saved in no file.
 func (g *Gateway) Env() []string {
 	// The gateway does the waiting. If it has died, Terraform must give up and write errored.tfstate before it is killed.
-	return append(Credentials(g.token, g.cfg.Authority), EnvPrefix+"RETRY_WAIT_MIN=0", EnvPrefix+"RETRY_WAIT_MAX=0",
+	return append(slices.Clone(g.credentials), EnvPrefix+"RETRY_WAIT_MIN=0", EnvPrefix+"RETRY_WAIT_MAX=0",
 		EnvPrefix+"ADDRESS="+g.address, EnvPrefix+"LOCK_ADDRESS="+g.address, EnvPrefix+"UNLOCK_ADDRESS="+g.address)
-}
-
-// Credentials are the variables with which terraform_remote_state reads from the cluster.
-func Credentials(token string, authority []byte) []string {
-	env := []string{EnvPrefix + "USERNAME=tfstate", EnvPrefix + "PASSWORD=" + token}
-	if len(authority) > 0 {
-		env = append(env, EnvPrefix+"CLIENT_CA_CERTIFICATE_PEM="+string(authority))
-	}
-	return env
 }
 
 // Writes says what has become of the writes so far.

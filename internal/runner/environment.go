@@ -140,9 +140,9 @@ func (j *job) backendEnv(ctx context.Context) (env []string, err error) {
 	if j.record.OwnBackend {
 		// An http backend of the module's own would send these to someone else's server.
 		if b := j.config.Backend; b == nil || b.Type != "http" {
-			env = gateway.Credentials(j.Client.Token(), j.Host.Authority)
+			env, err = gateway.Credentials(j.Client, j.Host.Authority)
 		}
-		return env, nil
+		return env, err
 	}
 	var lose context.CancelCauseFunc
 	j.lost, lose = context.WithCancelCause(context.Background())

@@ -14,6 +14,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/chain"
+	"tfstate/internal/gateway"
 	"tfstate/internal/problem"
 )
 
@@ -147,6 +148,9 @@ func (j *job) gather(ctx context.Context, m *chain.Module, wiring chain.Wiring) 
 func (j *job) resolve() error {
 	j.values = maps.Clone(j.inputs.Values)
 	j.masker.Add(j.Client.Token())
+	if _, key, _ := gateway.CertificatePEM(j.Client); key != "" {
+		j.masker.Add(key)
+	}
 	for _, name := range j.inputs.Sensitive {
 		j.masker.AddValue(j.values[name])
 	}

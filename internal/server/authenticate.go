@@ -1,70 +1,101 @@
 package server
 
 import (
+	"errors"
 	"net"
 	"strings"
+	"time"
 
 	"tfstate/internal/auth"
+	"tfstate/internal/identity"
 	"tfstate/internal/problem"
 )
 
-func (s *Server) authenticate(r *request, a access) (err error) {
+// authenticate sets r.caller and, if a needs them, r.Services. A password or token decides; a client certificate counts only without one.
+func (s *Server) authenticate(r *request, a access) error {
 	if a == public {
 		return nil
 	}
-	token, known := tokenOf(r), false
-	for i := 0; i < len(s.cfg.Local) && !known; i++ {
-		r.caller, known = s.cfg.Local[i].Authenticate(token)
+	kind, err := s.identify(r, a)
+	if failure := problem.KindOf(err); kind != "" && (failure == problem.Unauthenticated || failure == problem.Forbidden) {
+		s.cfg.Metrics.loginFailures.WithLabelValues(kind).Inc()
+		return s.logins.Note(remoteHost(r), err, time.Now())
 	}
-	if !known {
-		r.caller, known = s.asUser(r, token)
+	if r.caller.Address = remoteHost(r); err == nil && a == withQuorum && r.Services == nil {
+		r.Services, err = s.cfg.Appliance.Services(r.Context())
 	}
-	switch {
-	case known:
-	case s.cfg.AuthDisabled:
-		r.caller, known = auth.Anonymous(), true
-	case s.cfg.Users != nil && token != "" && !auth.IsToken(token):
-		return problem.New(problem.Unauthenticated, "the user or the password is wrong")
-	case token == "":
-		return problem.New(problem.Unauthenticated, "no token was given").
-			Hint("Terraform takes it as TF_HTTP_PASSWORD, with any user name; tfstate takes --token or TFSTATE_TOKEN")
-	}
+	return err
+}
 
+// identify sets r.caller. It returns the kind of credential that was given, or "" for none.
+func (s *Server) identify(r *request, a access) (kind string, err error) {
+	token := tokenOf(r)
+	for _, local := range s.cfg.Local {
+		if caller, known := local.Authenticate(token); known {
+			r.caller = caller
+			return auth.ByToken, nil
+		}
+	}
 	switch {
-	case known && a != withQuorum:
-	case a == withoutQuorum:
+	case s.cfg.AuthDisabled:
+		return "", s.asAnyone(r, a, token)
+	case token == "" && r.TLS != nil && len(r.TLS.PeerCertificates) > 0:
+		r.caller, err = s.cfg.Trust.Certificate(r.TLS.PeerCertificates)
+		return auth.ByCertificate, err
+	case token == "":
+		return "", problem.New(problem.Unauthenticated, "no token was given").
+			Hint("Terraform takes it as TF_HTTP_PASSWORD, with any user name; tfstate takes --token or TFSTATE_TOKEN")
+	case identity.IsJWT(token) && (s.cfg.Users == nil || s.cfg.Trust.HasIssuers()):
+		r.caller, err = s.cfg.Trust.JWT(r.Context(), token)
+		if overdue, ok := errors.AsType[*identity.Overdue](err); ok {
+			err = s.overtime(r, overdue)
+		}
+		return auth.ByJWT, err
+	case s.cfg.Users != nil:
+		if r.caller, err = s.asUser(r, token); err == nil || !auth.IsToken(token) {
+			return auth.ByPassword, err
+		}
+	}
+	return auth.ByToken, s.asToken(r, a, token)
+}
+
+// asAnyone knows a run by its token, even where none is needed.
+func (s *Server) asAnyone(r *request, a access, token string) error {
+	if a == withQuorum && token != "" {
+		if err := s.asToken(r, a, token); r.Services == nil || r.caller.Run != nil || problem.KindOf(err) == problem.Unavailable {
+			return err
+		}
+	}
+	r.caller = auth.Anonymous()
+	return nil
+}
+
+func (s *Server) asToken(r *request, a access, token string) (err error) {
+	if a == withoutQuorum {
 		var local *Services
 		if local, err = s.cfg.Appliance.LocalServices(); err == nil {
 			r.caller, err = local.Tokens.AuthenticateLocally(r.Context(), token)
 		}
-	default:
-		if r.Services, err = s.cfg.Appliance.Services(r.Context()); err == nil && !known {
-			r.caller, err = r.Tokens.Authenticate(r.Context(), token)
-		} else if err == nil && s.cfg.AuthDisabled && token != "" {
-			// A run is known by its token, even where none is needed.
-			if run, unknown := r.Tokens.Authenticate(r.Context(), token); run.Run != nil || problem.KindOf(unknown) == problem.Unavailable {
-				r.caller, err = run, unknown
-			}
-		}
+	} else if r.Services, err = s.cfg.Appliance.Services(r.Context()); err == nil {
+		r.caller, err = r.Tokens.Authenticate(r.Context(), token)
 	}
-	r.caller.Address = remoteHost(r)
 	return err
 }
 
 // asUser looks in the basic-auth file. Where there is room only for a token, that may be USER:PASSWORD.
-func (s *Server) asUser(r *request, token string) (auth.Caller, bool) {
+func (s *Server) asUser(r *request, token string) (auth.Caller, error) {
 	if name, password, ok := r.BasicAuth(); ok {
-		if caller, known := s.cfg.Users.Authenticate(name, password); known {
-			return caller, true
+		if caller, err := s.cfg.Users.Login(r.Context(), name, password, remoteHost(r)); !errors.Is(err, auth.ErrWrongPassword) {
+			return caller, err
 		}
 	}
 	name, password, _ := strings.Cut(token, ":")
-	return s.cfg.Users.Authenticate(name, password)
+	return s.cfg.Users.Login(r.Context(), name, password, remoteHost(r))
 }
 
 // tokenOf takes a Bearer token, or the Basic password, which is all that Terraform can send.
 func tokenOf(r *request) string {
-	if _, password, ok := r.BasicAuth(); ok {
+	if _, password, ok := r.BasicAuth(); ok && !auth.IsGatewayPassword(password) {
 		return strings.TrimSpace(password)
 	}
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {

@@ -10,17 +10,19 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth"
 	"tfstate/internal/problem"
 )
 
 // Metrics counts requests. No label holds anything that a client chose.
 type Metrics struct {
-	handler      http.Handler
-	requests     *prometheus.CounterVec
-	durations    *prometheus.HistogramVec
-	writes       *prometheus.CounterVec
-	bytesWritten prometheus.Counter
-	bytesRead    prometheus.Counter
+	handler       http.Handler
+	requests      *prometheus.CounterVec
+	durations     *prometheus.HistogramVec
+	writes        *prometheus.CounterVec
+	loginFailures *prometheus.CounterVec
+	bytesWritten  prometheus.Counter
+	bytesRead     prometheus.Counter
 }
 
 // NewMetrics adds the request metrics to registry. /metrics serves that beside
@@ -40,12 +42,18 @@ func NewMetrics(registry *prometheus.Registry) *Metrics {
 		writes: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "tfstate_writes_total", Help: "Writes of a state, by result.",
 		}, []string{"result"}),
+		loginFailures: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "tfstate_login_failures_total", Help: "Credentials that were refused, by their kind.",
+		}, []string{"kind"}),
 		bytesWritten: with.NewCounter(prometheus.CounterOpts{Name: "tfstate_written_bytes_total", Help: "Size of the states accepted."}),
 		bytesRead:    with.NewCounter(prometheus.CounterOpts{Name: "tfstate_read_bytes_total", Help: "Size of the states served, before compression."}),
 	}
 	// An alert on an increase needs the series to exist before the first one.
 	for _, result := range []string{"accepted", "unchanged", "refused", "invalid", "failed"} {
 		m.writes.WithLabelValues(result)
+	}
+	for _, kind := range []string{auth.ByToken, auth.ByPassword, auth.ByJWT, auth.ByCertificate} {
+		m.loginFailures.WithLabelValues(kind)
 	}
 	return m
 }

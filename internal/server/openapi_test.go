@@ -39,7 +39,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 	schemas := loadSpec(t).Components.Schemas
 	types := []any{
 		api.Error{}, api.Version{}, api.State{}, api.Lock{}, api.Outcome{}, api.TokenRequest{}, api.Token{}, api.NewToken{},
-		api.AuditEntry{}, api.Member{}, api.ClusterStatus{}, api.Removal{},
+		api.Identity{}, api.AuditEntry{}, api.Member{}, api.ClusterStatus{}, api.Removal{},
 		api.Keys{}, api.Damage{}, api.Inventory{}, api.MemberCheck{}, api.Check{},
 		api.Done{}, api.Secret{}, api.SecretValue{}, api.Recipe{}, api.SecretRequest{}, api.Upload{}, api.Instance{}, api.AppliedModule{},
 		api.Submission{}, api.Chain{}, api.ChainStatus{}, api.ChainGraph{}, api.GraphNode{}, api.Condition{}, api.ModuleResult{}, api.Run{}, api.Event{}, api.Log{},

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strconv"
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
 )
@@ -43,6 +45,10 @@ func writeError(r *request, err error) {
 	status, ok := statuses[kind]
 	if !ok {
 		status = http.StatusInternalServerError
+	}
+	if throttled, ok := errors.AsType[*auth.Throttled](err); ok {
+		status = http.StatusTooManyRequests
+		r.w.Header().Set("Retry-After", strconv.Itoa(int((throttled.Wait+time.Second-1)/time.Second)))
 	}
 	switch status {
 	case http.StatusUnauthorized:

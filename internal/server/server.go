@@ -15,6 +15,7 @@ import (
 	"tfstate/internal/audit"
 	"tfstate/internal/auth"
 	"tfstate/internal/console"
+	"tfstate/internal/identity"
 	"tfstate/internal/inspect"
 	"tfstate/internal/instance"
 	"tfstate/internal/keyring"
@@ -69,6 +70,7 @@ type Config struct {
 	// Terminate is nil unless /termination is enabled, and Users unless there is a basic-auth file.
 	Terminate func()
 	Users     *auth.BasicFile
+	Trust     *identity.Trust
 	// Local are the tokens that hold on this member only.
 	Local        []auth.Local
 	AuthDisabled bool
@@ -90,6 +92,7 @@ type Server struct {
 	origins http.CrossOriginProtection
 	// failures limits the log lines that strangers can cause.
 	failures *rate.Limiter
+	logins   auth.Failures
 	// hooks limits the webhooks that are being read.
 	hooks chan struct{}
 }

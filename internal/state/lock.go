@@ -55,6 +55,7 @@ func (s *Service) Lock(ctx context.Context, caller auth.Caller, name Name, info 
 		}
 		now := s.now().UTC()
 		held := heldLock{Info: info, Actor: caller.Name, Since: now, TTL: int64(ttl / time.Second), Lease: lease}
+		held.JWT, held.ByWriter = caller.JWT(), caller.JWT() != "" && caller.Can(auth.Write, string(name))
 		c := s.change(sn)
 		if s.neighbour != nil {
 			if held.Along, err = s.neighbour.Locking(ctx, c, info.ID, lease, ttl); err != nil {
@@ -63,7 +64,7 @@ func (s *Service) Lock(ctx context.Context, caller auth.Caller, name Name, info 
 		}
 		c.Put(name.headKey(), sn.head.Value)
 		c.Put(name.lockKey(), held, clientv3.WithLease(lease))
-		c.Put(name.tenureKey(info.ID), tenure{Began: now, Who: info.Who, Operation: info.Operation, Changes: sn.head.Value.Changes})
+		c.Put(name.tenureKey(info.ID), tenure{Began: now, Who: info.Who, Operation: info.Operation, JWT: held.JWT, Changes: sn.head.Value.Changes})
 		err = committed(s.audit.Commit(ctx, c, caller.Actor, audit.Event{Action: "state.lock", Target: string(name), Detail: held.describe()}))
 		if store.LeaseEnded(err) {
 			lease, err = 0, errStale
@@ -176,7 +177,7 @@ func (s *Service) Unlock(ctx context.Context, caller auth.Caller, name Name, r R
 	if r.ID == "" || r.Who != held.Info.Who || held.Actor != caller.Name {
 		event.Action = "state.force-unlock"
 	}
-	if held.Actor != caller.Name {
+	if held.Actor != caller.Name || held.ByWriter {
 		if err := caller.Require(auth.Write, string(name)); err != nil {
 			return out, fmt.Errorf("%s is locked by %s: %w", name, held.holder(), err)
 		}

@@ -107,6 +107,10 @@ type heldLock struct {
 	Since time.Time   `json:"since"`
 	TTL   int64       `json:"ttl,omitempty"` // seconds
 	Lease store.Lease `json:"lease,omitempty"`
+	// JWT is the ID of the one that took the lock, if one did. Jobs with different grants
+	// can have the same name, so ByWriter is set if that JWT could write.
+	JWT      string `json:"jwt,omitempty"`
+	ByWriter bool   `json:"by_writer,omitempty"`
 	// Along is the key of a neighbour's lock that was taken in the same transaction.
 	Along string `json:"along,omitempty"`
 }
@@ -131,6 +135,7 @@ type tenure struct {
 	Began     time.Time `json:"began"`
 	Who       string    `json:"who,omitempty"`
 	Operation string    `json:"operation,omitempty"`
+	JWT       string    `json:"jwt,omitempty"`
 	// Changes is head.Changes as of the lock's beginning or its last write. If
 	// the head has moved on from it, someone else has written.
 	Changes uint64 `json:"changes"`
