@@ -16,7 +16,7 @@ func (s *Server) authenticate(r *request, a access) error {
 	if a == public {
 		return nil
 	}
-	kind, err := s.identify(r, a)
+	kind, err := s.recognise(r, a)
 	if failure := problem.KindOf(err); kind != "" && (failure == problem.Unauthenticated || failure == problem.Forbidden) {
 		s.cfg.Metrics.loginFailures.WithLabelValues(kind).Inc()
 		return s.logins.Note(remoteHost(r), err, time.Now())
@@ -27,8 +27,8 @@ func (s *Server) authenticate(r *request, a access) error {
 	return err
 }
 
-// identify sets r.caller. It returns the kind of credential that was given, or "" for none.
-func (s *Server) identify(r *request, a access) (kind string, err error) {
+// recognise sets r.caller. It returns the kind of credential that was given, or "" for none.
+func (s *Server) recognise(r *request, a access) (kind string, err error) {
 	token := tokenOf(r)
 	for _, local := range s.cfg.Local {
 		if caller, known := local.Authenticate(token); known {
@@ -44,7 +44,7 @@ func (s *Server) identify(r *request, a access) (kind string, err error) {
 		return auth.ByCertificate, err
 	case token == "":
 		return "", problem.New(problem.Unauthenticated, "no token was given").
-			Hint("Terraform takes it as TF_HTTP_PASSWORD, with any user name; tfstate takes --token or TFSTATE_TOKEN")
+			Hint("Terraform takes it as TF_HTTP_PASSWORD, with any user name; tfstate takes --token or TFSTATE_TOKEN; a client certificate must be from the authority under auth.client_certificates")
 	case identity.IsJWT(token) && (s.cfg.Users == nil || s.cfg.Trust.HasIssuers()):
 		r.caller, err = s.cfg.Trust.JWT(r.Context(), token)
 		if overdue, ok := errors.AsType[*identity.Overdue](err); ok {
