@@ -52,9 +52,9 @@ fuzz: ## every fuzz target in turn
 		echo "$$target"; go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; \
 	done
 
-bench: ## the figures in docs/performance.md
-	@.ci/tools terraform tofu providers
-	go test ./internal/e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m
+bench: ## the figures in docs/performance.md; PEER=URL and PEER_CA=FILE name a terraform-backend-etcd to measure against
+	@.ci/tools terraform tofu providers etcd terragrunt consul postgres
+	@go test ./internal/e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 90m -peer '$(PEER)' -peer.ca '$(if $(PEER_CA),$(abspath $(PEER_CA)))'
 
 soak: ## 5,000 versions of a 10 MB state on three members
 	go test -tags soak ./internal/e2e -run '^$$' -bench Soak -benchtime 1x -timeout 60m

@@ -2,200 +2,98 @@ package e2e
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
-
-	"tfstate/internal/fixture"
 )
 
-// peakMemory returns the most that the process has had resident, in MiB. It needs Linux.
-func (m *member) peakMemory() (kib float64) {
+// memory returns a line of the process's status in MiB: VmRSS for what is resident, VmHWM for its peak. It needs Linux.
+func (m *member) memory(line string) (kib float64) {
 	m.tb.Helper()
-	_, rest, _ := strings.Cut(string(readFile(m.tb, fmt.Sprintf("/proc/%d/status", m.cmd.Process.Pid))), "VmHWM:")
+	_, rest, _ := strings.Cut(string(readFile(m.tb, fmt.Sprintf("/proc/%d/status", m.cmd.Process.Pid))), line+":")
 	_, err := fmt.Sscan(rest, &kib)
 	require.NoError(m.tb, err)
 	return kib / 1024
 }
 
+func (m *member) peakMemory() float64 { return m.memory("VmHWM") }
+
+// mostMemory is that of the member which has the most.
+func (f *fleet) mostMemory(line string) (most float64) {
+	for _, m := range f.members {
+		most = max(most, m.memory(line))
+	}
+	return most
+}
+
+// asShipped returns three members with the default settings, one that follows, and a token for all states.
+func asShipped(b *testing.B) (f *fleet, follower *member, token string) {
+	b.Helper()
+	f = formed(b)
+	follower = f.without(f.waitHealthy())[0]
+	return f, follower, follower.token("bench", "write:*")
+}
+
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-func median(times []time.Duration) float64 {
-	slices.Sort(times)
-	return milliseconds(times[len(times)/2])
+func timed(work func()) time.Duration {
+	began := time.Now()
+	work()
+	return time.Since(began)
 }
+
+func percentile(times []time.Duration, p float64) float64 {
+	slices.Sort(times)
+	return milliseconds(times[int(math.Ceil(p/100*float64(len(times))))-1])
+}
+
+func median(times []time.Duration) float64 { return percentile(times, 50) }
 
 // within reports a figure, and fails the benchmark if it is above its target.
 func within(b *testing.B, value, target float64, unit string) {
 	b.Helper()
-	if b.ReportMetric(value, unit); value > target {
+	if report(b, value, unit); value > target {
 		b.Errorf("%.2f %s is above the target of %v", value, unit, target)
 	}
 }
 
-// BenchmarkEdits makes 200 one-resource edits to a 10 MB state on one member, and reads each back.
-func BenchmarkEdits(b *testing.B) {
-	const edits = 200
-	for b.Loop() {
-		m, estate := lone(b), fixture.NewEstate(1, 10_000_000)
-		s := m.admin()
-		used := func() float64 {
-			time.Sleep(300 * time.Millisecond) // etcd commits its database every 100 ms
-			return m.metric(sizeInUse)
-		}
-		s.want(200, "POST", "/states/app", estate.Bytes())
-		before := used()
-		var writes, reads []time.Duration
-		for range edits {
-			estate.Edit()
-			doc := estate.Bytes()
-			began := time.Now()
-			s.want(200, "POST", "/states/app", doc)
-			written := time.Now()
-			s.holds("/states/app", doc)
-			writes, reads = append(writes, written.Sub(began)), append(reads, time.Since(written))
-		}
-		within(b, (used()-before)/edits/1024, 64, "KiB/version")
-		within(b, m.peakMemory(), 300, "peak-MiB")
-		b.ReportMetric(before/(1<<20), "first-version-MiB")
-		b.ReportMetric(median(writes), "write-ms")
-		b.ReportMetric(median(reads), "read-ms")
-	}
-}
-
-// BenchmarkConcurrentUploads sends 32 states of 100 MB to one member at once.
-func BenchmarkConcurrentUploads(b *testing.B) {
-	doc := fixture.NewEstate(1, 100_000_000).Bytes()
-	for b.Loop() {
-		m := lone(b)
-		s := m.admin()
-		var uploads errgroup.Group
-		for i := range 32 {
-			uploads.Go(func() error {
-				r, err := s.try(b.Context(), "POST", fmt.Sprint("/states/", i), doc)
-				return expect(r.status == 200, "%d %s %v", r.status, r.body, err)
-			})
-		}
-		require.NoError(b, uploads.Wait())
-		b.ReportMetric(m.peakMemory(), "peak-MiB")
-		b.ReportMetric(m.metric("etcd_mvcc_db_total_size_in_bytes")/(1<<20), "database-MiB")
-	}
-}
-
-// load runs clients until finish is called, and measures their requests.
-type load struct {
-	stopping atomic.Bool
-	clients  sync.WaitGroup
-
-	mu       sync.Mutex
-	requests int
-	worst    time.Duration
-	failures []error
-}
-
-func (l *load) run(round func()) {
-	l.clients.Go(func() {
-		for !l.stopping.Load() {
-			round()
-		}
-	})
-}
-
-func (l *load) measure(request func() error) {
-	began := time.Now()
-	err := request()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.requests, l.worst = l.requests+1, max(l.worst, time.Since(began)); err != nil {
-		l.failures = append(l.failures, err)
-	}
-}
-
-func (l *load) finish() {
-	l.stopping.Store(true)
-	l.clients.Wait()
-}
-
-func (l *load) report(b *testing.B) {
+// atLeast is within for a figure that must not be below its target.
+func atLeast(b *testing.B, value, target float64, unit string) {
 	b.Helper()
-	b.ReportMetric(float64(l.requests), "requests")
-	b.ReportMetric(milliseconds(l.worst), "worst-ms")
-	b.ReportMetric(float64(len(l.failures)), "failed")
-	require.Empty(b, l.failures)
-}
-
-// BenchmarkLeaderKills kills the leader ten times. Meanwhile four clients that
-// never retry lock, read, write and unlock 100 KB states through the other two members.
-func BenchmarkLeaderKills(b *testing.B) {
-	const electionTimeout = time.Second
-	for b.Loop() {
-		f, l := formed(b), &load{}
-		token := f.members[0].token("load", "write:*")
-		for kill := range 10 {
-			leader := f.waitHealthy()
-			l.stopping.Store(false)
-			for i := range 4 {
-				s, path, estate := f.without(leader)[i%2].session(token), fmt.Sprintf("/states/%d-%d", kill, i), fixture.NewEstate(1, 100_000)
-				s.want(200, "POST", path, estate.Bytes())
-				send := func(method, path string, body []byte) {
-					l.measure(func() error {
-						r, err := s.try(b.Context(), method, path, body)
-						return expect(err == nil && r.status == 200, "%s: %d %.200s %v", method, r.status, r.body, err)
-					})
-				}
-				l.run(func() {
-					estate.Edit()
-					id := fmt.Sprint(estate.Serial)
-					send("LOCK", path+"?lease_ttl=600", lockJSON(id))
-					send("GET", path, nil)
-					send("POST", path+"?ID="+id, estate.Bytes())
-					send("UNLOCK", path, lockJSON(id))
-				})
-			}
-			time.Sleep(time.Second)
-			leader.kill()
-			time.Sleep(3 * electionTimeout)
-			l.finish()
-			leader.start()
-		}
-		l.report(b)
-		within(b, float64(l.worst)/float64(electionTimeout), 2.5, "election-timeouts")
+	if report(b, value, unit); value < target {
+		b.Errorf("%.2f %s is below the target of %v", value, unit, target)
 	}
 }
 
-// BenchmarkRollingRestart restarts each member three times, while four clients push and pull through the API client.
-func BenchmarkRollingRestart(b *testing.B) {
-	for b.Loop() {
-		f, l := formed(b), &load{}
-		c := f.failingOver(f.members[0].token("load", "write:*"))
-		for i := range 4 {
-			name, estate := fmt.Sprint(i), fixture.NewEstate(1, 100_000)
-			l.run(func() {
-				estate.Edit()
-				doc := estate.Bytes()
-				l.measure(func() error {
-					_, err := c.Push(b.Context(), name, doc, false)
-					return err
-				})
-				l.measure(func() error {
-					got, err := c.Pull(b.Context(), name, 0)
-					return expect(slices.Equal(got, doc), "read other bytes than were written: %v", err)
-				})
-			})
-		}
-		for range 3 {
-			for _, m := range f.members {
-				time.Sleep(500 * time.Millisecond)
-				m.restart()
-			}
-		}
-		l.finish()
-		l.report(b)
+// report prints a figure at once, since the testing package drops those of a benchmark that fails.
+func report(b *testing.B, value float64, unit string) {
+	b.ReportMetric(value, unit)
+	fmt.Printf("%-28s %10.2f %s\n", b.Name(), value, unit)
+}
+
+// race is the times that two took for the same work, turn by turn.
+type race [2][]time.Duration
+
+// turns times ours, as 0, and the other. They take turns at going first, and each waits for what the last one has left running.
+func (r *race) turns(settle time.Duration, work func(who int) time.Duration) {
+	first := len(r[0]) % 2
+	for _, who := range []int{first, 1 - first} {
+		time.Sleep(settle)
+		r[who] = append(r[who], work(who))
+	}
+}
+
+// judge fails unless ours is this many times as fast, by the medians.
+func (r *race) judge(b *testing.B, work string, target float64) {
+	b.Helper()
+	ratio := median(r[1]) / median(r[0])
+	fmt.Printf("%-28s %-14s n=%-4d ours %7.1f ms (p99 %7.1f)   other %7.1f ms (p99 %7.1f)   %5.2f times as fast (target %v)\n",
+		b.Name(), work, len(r[0]), median(r[0]), percentile(r[0], 99), median(r[1]), percentile(r[1], 99), ratio, target)
+	if b.ReportMetric(ratio, work+"-ratio"); ratio < target {
+		b.Errorf("%s: %.2f times as fast is below the target of %v", work, ratio, target)
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 func (s *Server) newConsole() *console.Console {
 	return console.New(console.Config{
-API: s, Identify: s.identify, Status: statusOf, Ring: s.cfg.Ring, Member: s.cfg.Member, Version: s.cfg.Version, HasMembers: s.cfg.Cluster != nil,
-})
+		API: s, Identify: s.identify, Status: statusOf, Ring: s.cfg.Ring, Member: s.cfg.Member, Version: s.cfg.Version, HasMembers: s.cfg.Cluster != nil,
+	})
 }
 
 func (s *Server) serveConsole(r *request) error {
