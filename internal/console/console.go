@@ -30,12 +30,14 @@ type Config struct {
 	API http.Handler
 	// Identify says who would be calling the API with this request. It needs no quorum.
 	Identify func(*http.Request) (auth.Caller, error)
-	// Status is the HTTP status of a failure.
-	Status          func(error) int
+	// Status is the HTTP status of a failure. It sets the headers that go with that.
+	Status          func(error, http.Header) int
 	Ring            func() *keyring.Ring
 	Member, Version string
 	// HasMembers is false on an outside etcd.
 	HasMembers bool
+	// HasUsers is set if there is a basic-auth file.
+	HasUsers bool
 }
 
 // Console is the pages.
@@ -86,6 +88,8 @@ type visit struct {
 	session session
 	// caller has no name until someone has logged in.
 	caller auth.Caller
+	// badCertificate says why the browser's certificate, if it sent one, does not let it in.
+	badCertificate error
 }
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -108,14 +112,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (v *visit) serve() (err error) {
 	posted, path := v.r.Method == http.MethodPost, v.r.URL.Path
 	page := v.pages[strings.Replace(v.r.Method, http.MethodHead, http.MethodGet, 1)+" "+path]
-	switch v.caller, err = v.Identify(v.apiRequest(http.MethodGet, "/")); {
-	case err == nil:
-	case problem.KindOf(err) == problem.Unauthenticated && v.session.Token != "":
-		v.caller, v.session = auth.Caller{}, newSession("")
-		v.remember("Your token is no longer good here, so you have been logged out.")
-	default:
-		v.caller = auth.Caller{}
-	}
+	err = v.identify()
 	if page == nil {
 		return problem.New(problem.NotFound, "there is no such page")
 	}
@@ -127,12 +124,34 @@ func (v *visit) serve() (err error) {
 	switch {
 	case err == nil || path == "/ui/login" || path == "/ui/logout" || path == "/ui/theme":
 		return page(v)
-	case problem.KindOf(err) != problem.Unauthenticated || posted || v.r.Header.Get(refreshHeader) != "":
+	case !isRefusal(err) || posted || v.r.Header.Get(refreshHeader) != "":
 		return err
 	case path == "/":
 		return showLogin(v)
 	}
 	return v.redirect(link("/ui/login", "next", v.r.URL.RequestURI()))
+}
+
+// identify sets the caller, and ends a login that is no longer good.
+func (v *visit) identify() error {
+	caller, err := v.Identify(v.apiRequest(http.MethodGet, "/"))
+	switch {
+	case err == nil:
+		v.caller = caller
+	case !isRefusal(err):
+	case v.session.Token != "":
+		v.session = newSession("")
+		v.remember("Your token is no longer good here, so you have been logged out.")
+	case v.r.TLS != nil && len(v.r.TLS.PeerCertificates) > 0:
+		v.badCertificate = err
+	}
+	return err
+}
+
+// isRefusal reports whether another credential could help. A sound JWT or certificate that no rule matches is Forbidden.
+func isRefusal(err error) bool {
+	kind := problem.KindOf(err)
+	return kind == problem.Unauthenticated || kind == problem.Forbidden
 }
 
 // checkForm stands beside the server's check of a request's origin, for browsers that do not tell that.

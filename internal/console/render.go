@@ -100,7 +100,7 @@ var failureTitles = map[problem.Kind]string{
 }
 
 func (v *visit) fail(err error) {
-	status := v.Status(err)
+	status := v.Status(err, v.w.Header())
 	// Terraform, given a page's address by mistake, would take a 404 for "no state".
 	if status == http.StatusNotFound && !strings.Contains(v.r.Header.Get("Accept"), "text/html") {
 		status = http.StatusBadRequest

@@ -87,12 +87,13 @@ func nextPage(asked string) string {
 }
 
 type loginPage struct {
-	Next  string
-	Error *failure
+	Next     string
+	Error    *failure
+	HasUsers bool
 }
 
 func showLogin(v *visit) error {
-	return render(v, "login", frame{Title: "Log in"}, loginPage{Next: nextPage(v.query.Get("next"))})
+	return render(v, "login", frame{Title: "Log in"}, loginPage{nextPage(v.query.Get("next")), failureOf(v.badCertificate), v.HasUsers})
 }
 
 func logIn(v *visit) error {
@@ -109,7 +110,7 @@ func logIn(v *visit) error {
 		_, err = v.Identify(trial.apiRequest(http.MethodGet, "/"))
 	}
 	if err != nil {
-		return render(v, "login", frame{Title: "Log in", status: v.Status(err)}, loginPage{next, failureOf(err)})
+		return render(v, "login", frame{Title: "Log in", status: v.Status(err, v.w.Header())}, loginPage{next, failureOf(err), v.HasUsers})
 	}
 	return trial.redirect(next)
 }

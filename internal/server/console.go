@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"net/http"
 	"net/http/httptest"
 
@@ -12,7 +11,8 @@ import (
 
 func (s *Server) newConsole() *console.Console {
 	return console.New(console.Config{
-		API: s, Identify: s.identify, Status: statusOf, Ring: s.cfg.Ring, Member: s.cfg.Member, Version: s.cfg.Version, HasMembers: s.cfg.Cluster != nil,
+		API: s, Identify: s.identify, Status: statusOf, Ring: s.cfg.Ring, Member: s.cfg.Member, Version: s.cfg.Version,
+		HasMembers: s.cfg.Cluster != nil, HasUsers: s.cfg.Users != nil,
 	})
 }
 
@@ -28,12 +28,18 @@ func (s *Server) serveConsole(r *request) error {
 func (s *Server) identify(hr *http.Request) (auth.Caller, error) {
 	r := &request{Request: hr, w: &responseWriter{ResponseWriter: httptest.NewRecorder()}}
 	err := s.authenticate(r, withoutQuorum)
-	if problem.KindOf(err) == problem.Unauthenticated && tokenOf(r) != "" && s.failures.Allow() {
+	if kind := problem.KindOf(err); (kind == problem.Unauthenticated || kind == problem.Forbidden) && tokenOf(r) != "" && s.failures.Allow() {
 		s.cfg.Log.Warn("the console has refused a token", "from", remoteHost(r), "error", err)
 	}
 	return r.caller, err
 }
 
-func statusOf(err error) int {
-	return cmp.Or(statuses[problem.KindOf(err)], http.StatusInternalServerError)
+// statusOf takes the API's status and Retry-After, and not its challenge, at which a browser would ask for a password.
+func statusOf(err error, header http.Header) int {
+	answer := httptest.NewRecorder()
+	writeError(&request{w: &responseWriter{ResponseWriter: answer}}, err)
+	if wait := answer.Header().Get("Retry-After"); wait != "" {
+		header.Set("Retry-After", wait)
+	}
+	return answer.Code
 }
