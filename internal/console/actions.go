@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"tfstate/internal/api"
+	"tfstate/internal/problem"
 )
 
 // action is a change that a visitor can make. It is one POST to the API, at the same path and with the same parameters.
@@ -50,6 +51,12 @@ func (a action) confirm(v *visit) error {
 }
 
 func (a action) perform(v *visit) error {
+	// Without an ID, a version or a digest, the API would take whichever lock, refused writes or plan there are.
+	for _, name := range a.params {
+		if name != "instance" && v.query.Get(name) == "" {
+			return problem.New(problem.Invalid, "the parameter %q is missing; nothing was changed", name)
+		}
+	}
 	if a.check != nil {
 		if err := a.check(v); err != nil {
 			return err

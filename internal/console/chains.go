@@ -78,6 +78,14 @@ type chainPage struct {
 func showChain(v *visit) (err error) {
 	p := chainPage{About: about{v.instance()}, MayAct: v.requireManager() == nil}
 	if p.Status, err = getOf[api.ChainStatus](v, "chain"); err != nil {
+		// One that is applied by hand, or has been deleted, has states and audit entries all the same.
+		if problem.KindOf(err) == problem.NotFound && v.r.Header.Get(refreshHeader) == "" {
+			prefix := strings.TrimSuffix(string(v.instance().State("*")), "*")
+			if states, _ := few[api.State](v, "states", "prefix", prefix); len(states.Items) > 0 {
+				v.remember("That chain is not among the submitted ones. These are its states.")
+				return v.redirect(link("/ui/states", "q", prefix))
+			}
+		}
 		return err
 	}
 	graph, graphErr := getOf[api.ChainGraph](v, "chain/graph")

@@ -16,7 +16,7 @@ func stateActions() []action {
 		{path: "state/rollback", params: []string{"name", "version"}, ask: askRollback, check: checkCurrent, back: toHistory, done: "That version's content is current now. Plan before you apply."},
 		{path: "state/dismiss", params: []string{"name", "version"}, ask: askDismiss, back: toHistory, done: "The refused write is dismissed."},
 		{path: "state/restore", params: []string{"name"}, ask: askRestore, back: toHistory, done: "The state is restored."},
-		{path: "state/unlock", params: []string{"name", "id"}, ask: askUnlock, check: requireLockID, done: "The lock is released.", back: func(*visit) string { return "/ui/locks" }},
+		{path: "state/unlock", params: []string{"name", "id"}, ask: askUnlock, done: "The lock is released.", back: func(*visit) string { return "/ui/locks" }},
 	}
 }
 
@@ -56,7 +56,9 @@ func askRollback(v *visit) (question, error) {
 	if q.Facts = append(q.Facts, written(to)); to.Status == api.StatusRefused {
 		q.Title, q.Button, q.Facts = fmt.Sprintf("Adopt refused write %d?", to.Version), "Adopt", append(q.Facts, fact{"Refused because", to.Reason})
 	}
-	if s.Version != 0 {
+	if !s.Deleted.IsZero() {
+		q.Explanation = "The state is deleted. This brings it back, with that content as a new version. Nothing is created or destroyed until the next apply."
+	} else if s.Version != 0 {
 		q.Facts = append(q.Facts, fact{"Now current", fmt.Sprintf("version %d, written %s by %s", s.Version, ago(s.Updated), s.UpdatedBy)})
 		if q.Diff, err = readDiff(v, s.Name, number(s.Version), number(to.Version), ""); err != nil {
 			q.Facts = append(q.Facts, fact{"No preview", err.Error()})
@@ -82,6 +84,9 @@ func askDismiss(v *visit) (question, error) {
 		return q, err
 	}
 	refused, err := findVersion(v, s.Name)
+	if err == nil && (refused.Status != api.StatusRefused || refused.Resolution != "") {
+		err = problem.New(problem.Conflict, "version %d of %s is not a refused write that waits", refused.Version, s.Name)
+	}
 	q.Title, q.Button, q.Tone = fmt.Sprintf("Dismiss refused write %d?", refused.Version), "Dismiss", "bad"
 	q.Explanation = "It stays in the history for as long as other versions do, and is then removed. Resources that only it records are in no state."
 	q.Facts = append(q.Facts, written(refused), fact{"Refused because", refused.Reason})
@@ -114,12 +119,4 @@ func askUnlock(v *visit) (question, error) {
 	}
 	q.Facts = append(q.Facts, fact{"Held by", l.Who}, fact{"Token", l.Actor}, fact{"Since", ago(l.Since)}, fact{"Lock ID", l.ID})
 	return q, nil
-}
-
-// requireLockID is there because, without one, the API releases whichever lock is held.
-func requireLockID(v *visit) error {
-	if v.query.Get("id") == "" {
-		return problem.New(problem.Invalid, "the lock's ID is missing")
-	}
-	return nil
 }

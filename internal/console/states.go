@@ -59,13 +59,20 @@ func showState[T any](v *visit, tab, page string, content func(name string) (T, 
 	}
 	name := p.State.Name
 	p.MayWrite = v.caller.Can(auth.Write, name)
-	if id, ok := instanceNamed(name[:max(0, strings.LastIndex(name, "/"))]); ok {
+	id, ok := instanceNamed(name) // as the lock of a whole chain is named
+	if !ok {
+		id, ok = instanceNamed(name[:max(0, strings.LastIndex(name, "/"))])
+	}
+	if ok {
 		if _, err := get[api.ChainStatus](v, "chain", "chain", id.Chain, "instance", id.Instance); err == nil {
 			p.Chain = chainLink("/ui/chain", id)
 		}
 	}
 	if p.Content, err = content(name); problem.KindOf(err) == problem.Unavailable {
 		return err
+	}
+	if problem.KindOf(err) == problem.NotFound && p.State.Version == 0 && p.Version == "" {
+		err = problem.New(problem.NotFound, "there is no current version").Hint("its content shows here once a write is accepted, or a refused one adopted")
 	}
 	p.Problem = failureOf(err)
 	return render(v, page, frame{Title: name, Section: "states"}, p)
@@ -152,12 +159,4 @@ func showSearch(v *visit) (err error) {
 		p.Pager, p.Problem = v.pager(p.Next), failureOf(err)
 	}
 	return render(v, "search", frame{Title: "Search", Section: "search"}, p)
-}
-
-// pageOf leads to what a lock or an audit entry is about.
-func pageOf(name string) string {
-	if id, ok := instanceNamed(name); ok {
-		return chainLink("/ui/chain", id)
-	}
-	return link("/ui/state", "name", name)
 }

@@ -18,7 +18,6 @@ import (
 // functions are what templates word things with. None returns markup.
 var functions = template.FuncMap{
 	"link":      link,
-	"pageOf":    pageOf,
 	"provider":  provider,
 	"text":      problem.Printable,
 	"sentence":  sentence,
@@ -47,7 +46,7 @@ func number(n uint64) string {
 }
 
 // openers are the first words that get a capital. Any other may be someone's name for something, and keeps its spelling.
-var openers = strings.Fields(`a an another applied cannot chain check destroyed generation give go it its locked look member module more no nothing
+var openers = strings.Fields(`a add an another applied cannot chain check destroyed generation give go it its locked look member module more no nothing
 	one only open planned read run see start that the there this token too try use version wait worker`)
 
 // sentence turns a message, as the command line would print it, into one.

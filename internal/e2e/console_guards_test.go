@@ -32,6 +32,16 @@ func (v *visitor) send(status int, method, path, form string, headers ...string)
 	return r
 }
 
+// sees reloads a page until it has these words.
+func (v *visitor) sees(path, words string) (page response) {
+	v.tb.Helper()
+	eventually(v.tb, func() error {
+		page = v.send(200, "GET", path, "")
+		return expect(strings.Contains(string(page.body), words), "%s lacks %q:\n%s", path, words, page.body)
+	})
+	return page
+}
+
 // logIn returns where it is sent on to.
 func (v *visitor) logIn(token, next string) string {
 	v.tb.Helper()
@@ -59,8 +69,7 @@ func TestConsoleGuards(t *testing.T) {
 	// The cookie is good on another member, and only for the console.
 	b.session(token).want(200, "GET", "/api/v1/states", nil)
 	v.session = b.session("")
-	page := v.send(200, "GET", "/", "")
-	require.Contains(t, string(page.body), "3 of 3")
+	page := v.sees("/", "3 of 3")
 	require.Contains(t, page.header.Get("Content-Security-Policy"), "default-src 'none'")
 	require.NotRegexp(t, `(src|href|action)="(https?:|//)|style=|<script>`, string(page.body))
 	v.send(401, "GET", "/api/v1/states", "")
@@ -92,6 +101,6 @@ func TestConsoleGuards(t *testing.T) {
 	a.stop()
 	f.members[2].stop()
 	b.waitFor("/readyz", 503)
-	require.Contains(t, string(v.send(200, "GET", "/", "").body), "No quorum")
+	v.sees("/", "No quorum")
 	require.NotContains(t, a.log()+b.log(), token)
 }
