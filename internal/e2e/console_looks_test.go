@@ -69,7 +69,7 @@ func TestConsolePagesFitAPhone(t *testing.T) {
 	b.lookAt("overview=/", "states=/ui/states", "locks=/ui/locks", "resources=/ui/state?name=prod/network", "deleted=/ui/state?name=old/mail",
 		"resource=/ui/state/resource"+servers+"&address=proxmox_vm.db", "outputs=/ui/state/outputs"+servers, "history=/ui/state/history?name=staging/servers",
 		"diff=/ui/state/diff"+servers, "encrypted=/ui/state?name=prod/vault", "rollback=/ui/state/rollback"+servers+"&version=2",
-		"unlock=/ui/state/unlock?name=prod/network&id="+m.locks()[0].ID, "search=/ui/search?q=web-1", "audit=/ui/audit",
+		"unlock=/ui/state/unlock?name=prod/network&id="+networkLock, "search=/ui/search?q=web-1", "audit=/ui/audit",
 		"chains=/ui/chains", "chain=/ui/chain?chain=platform", "approve=/ui/chain/approve?chain=platform&plan="+digest)
 	if *screenshots != "" {
 		p.proceed()

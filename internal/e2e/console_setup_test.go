@@ -10,6 +10,7 @@ import (
 
 const (
 	plantedPassword = "planted-hunter2"
+	networkLock     = "8c1f6d1e-5b0a-4c57-9f0e-2d6f3a7b9c11"
 	// markup would make an element, in text or in an attribute, if it were not escaped.
 	markup = `"'><img src=x class=planted onerror=alert(1)>`
 )
@@ -39,7 +40,7 @@ func (m *member) furnish() {
 		ci.want(200, "POST", "/states/"+name, fleetState(1, 2, 4096, "main database"))
 	}
 	ci.want(409, "POST", "/states/staging/servers", fleetState(1, 4, 4096, "main database"))
-	ci.want(200, "LOCK", "/states/prod/network", lockJSON("8c1f6d1e-5b0a-4c57-9f0e-2d6f3a7b9c11"))
+	ci.want(200, "LOCK", "/states/prod/network", lockJSON(networkLock))
 	ci.want(200, "DELETE", "/states/old/mail", nil)
 	ci.want(200, "POST", "/states/prod/vault", fixture.Encrypted("V", 1, "sealed"))
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -110,7 +111,7 @@ func TestConsoleChains(t *testing.T) {
 	b.logIn(m.token("viewer", "read:*"))
 	actions := []string{
 		"state/rollback?name=prod/servers&version=1&current=3", "state/dismiss?name=staging/servers&version=2", "state/restore?name=old/mail",
-		"state/unlock?name=prod/network&id=" + m.locks()[0].ID, "chain/approve?chain=platform&plan=" + digest, "chain/reject?chain=platform&plan=" + digest,
+		"state/unlock?name=prod/network&id=" + networkLock, "chain/approve?chain=platform&plan=" + digest, "chain/reject?chain=platform&plan=" + digest,
 		"chain/cancel?chain=platform", "chain/retry?chain=platform", "chain/resume?chain=platform", "chain/pause?chain=platform",
 	}
 	offered := func() (n int) {
@@ -126,7 +127,6 @@ func TestConsoleChains(t *testing.T) {
 	require.Zero(t, offered())
 	b.shows("This plan awaits approval", "terraform_data.subnet will be created")
 	b.lacks("Audit log")
-	before := m.ok("audit")
 	for _, action := range actions {
 		answer := inBrowser(b, chromedp.Evaluate[string](fmt.Sprintf(`fetch("/ui/%s", {method: "POST", body: new URLSearchParams({csrf: document.querySelector("[name=csrf]").value})})
 			.then(async r => r.status + await r.text())`, action), chromedp.EvalAwaitPromise))
@@ -134,7 +134,7 @@ func TestConsoleChains(t *testing.T) {
 	}
 	require.Equal(t, 403, b.open("/ui/"+actions[0]))
 	require.Equal(t, 403, b.open("/ui/audit"))
-	require.Equal(t, before, m.ok("audit"))
+	require.Empty(t, cliJSON[[]api.AuditEntry](m, "audit", "--actor", "viewer"))
 
 	b.press("Log out")
 	b.logIn(m.token("ann", "write:*"))
@@ -160,7 +160,9 @@ func TestConsoleChains(t *testing.T) {
 	require.Zero(t, b.count(".planted"))
 	b.press("platform")
 	b.shows("network.subnet\t10.20.0.0/24", "approved by ann")
-	require.Equal(t, 4, b.count(".graph svg:first-child a.good"))
+	eventually(t, func() error {
+		return expect(b.count(".graph svg:first-child a.good") == 4, "not all modules are good:\n%s", b.text())
+	})
 
 	p.write("dns/main.tf", resource("record")).ok("chain", "submit", ".")
 	b.press("Reject")
@@ -169,7 +171,9 @@ func TestConsoleChains(t *testing.T) {
 
 	m.ok("token", "revoke", "ann", "--yes")
 	eventually(t, func() error {
-		title, err := chromedp.Run(b.ctx, chromedp.Title()) // which fails while the page is being replaced
+		ctx, cancel := context.WithTimeout(b.ctx, patience/10)
+		defer cancel()
+		title, err := chromedp.Run(ctx, chromedp.Title()) // which fails, or gets no answer, while the page is being replaced
 		return expect(strings.HasPrefix(title, "Log in"), "an open page outlives its token: %q, %v", title, err)
 	})
 }
