@@ -33,6 +33,9 @@ func (a *face) handover() worker.Handover {
 // handOver tells the worker that runs as another user, if there is one, how things are now.
 func (a *face) handOver() {
 	if !a.cfg.HandsOver() {
+		if a.cfg.Worker.Handover != "" && !a.cfg.OnDemand {
+			worker.Withdraw(a.cfg.Worker.Handover) // one that a killed member left
+		}
 		return
 	}
 	if err := a.handover().Leave(a.cfg.Worker.Handover); err != nil {
@@ -58,7 +61,14 @@ func (a *face) withdraw() {
 // startWorker sets the member's own worker going, if it has one, until stop is called. Like any other, it goes through the API.
 func (a *appliance) startWorker(ctx context.Context) (stop func()) {
 	if a.handOver(); !a.cfg.RunsWorker() {
-		return a.withdraw
+		return func() {
+			// A member that has failed can save nothing, so its worker's runs are best served by its next start.
+			if ctx.Err() != nil {
+				a.withdraw()
+			} else if a.cfg.HandsOver() {
+				worker.Withdraw(a.cfg.Worker.Handover)
+			}
+		}
 	}
 	if cmp.Or(a.cfg.Worker.Dir, runner.DefaultWorkDir()) == "" {
 		a.log.Warn("this member runs no worker, since there is no home directory to work in", "hint", "set worker.dir")

@@ -120,10 +120,15 @@ func (h Handover) connect() (c Connection) {
 func RunHandedOver(ctx context.Context, dir string, log *slog.Logger) error {
 	lock := handoverLock(dir)
 	defer func() { _ = lock.Unlock() }()
+	replaced := watchBinary()
 	systemd.Ready("waiting for the member; there is no work while it is stopped, or has worker.enabled: false")
 	first, err := awaitHandover(ctx, dir, lock)
 	if err != nil || ctx.Err() != nil {
 		return err
+	}
+	if replaced() {
+		log.Info("tfstate was upgraded while the worker waited for its member, so the worker ends, to start again")
+		return nil
 	}
 	var latest atomic.Pointer[Handover]
 	latest.Store(&first)
@@ -149,7 +154,21 @@ func RunHandedOver(ctx context.Context, dir string, log *slog.Logger) error {
 	}()
 	cfg := ConfigFrom(func() Handover { return *latest.Load() }, log)
 	cfg.Finish = finish
-	return Run(ctx, cfg)
+	if err = Run(ctx, cfg); problem.KindOf(err) == problem.Unauthenticated {
+		// That is no mistake in the settings, after which nothing would start the worker again.
+		return problem.New(problem.Unavailable, "the member has restarted since it left its handover: %w", err).Hint("start the worker again, as its unit does")
+	}
+	return err
+}
+
+// watchBinary returns a function that reports whether another file has since taken this program's place.
+func watchBinary() (replaced func() bool) {
+	path, _ := os.Executable()
+	before, _ := os.Stat(path)
+	return func() bool {
+		now, _ := os.Stat(path)
+		return before != nil && now != nil && !os.SameFile(before, now)
+	}
 }
 
 func closed(c <-chan struct{}) bool {
