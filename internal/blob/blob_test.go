@@ -125,15 +125,15 @@ func TestAnyBytesComeBack(t *testing.T) {
 		data := slices.Concat(old[:from], anyBytes.Draw(t, "edit"), old[to:])
 
 		var refs []Ref
-		for _, version := range [][]byte{old, data, data} {
-			w, ref, err := begin(ctx, s, sc, version, rapid.IntRange(1000, 1<<20).Draw(t, "piece"), refs[:min(len(refs), 1)]...)
+		for i, version := range [][]byte{old, data, data} {
+			w, ref, err := begin(ctx, s, sc, version, rapid.IntRange(1000, 1<<20).Draw(t, "piece"), refs[:i%2]...)
 			require.NoError(t, err)
 			applied, err := commit(ctx, w)
 			require.NoError(t, err)
 			require.True(t, applied)
 			refs = append(refs, ref)
 		}
-		require.Equal(t, refs[1].Digest, refs[2].Digest, "the digest must not depend on how the bytes arrive")
+		require.Equal(t, refs[1].Digest, refs[2].Digest, "the digest must depend neither on how the bytes arrive nor on a base")
 		require.Equal(t, bytes.Equal(old, data), refs[0].Digest == refs[1].Digest)
 
 		require.NoError(t, remove(ctx, s, sc, refs[0]))

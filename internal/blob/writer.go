@@ -52,7 +52,10 @@ type Writer struct {
 	digest   hash.Hash
 	manifest manifest
 	have     map[chunkID]bool // in a base, or already taken care of
-	bases    []string         // keys of the manifests that the blob relies on
+	// following has, for a chunk of a base, the one after it. expected is that of the last chunk added.
+	following map[chunkID]manifest
+	expected  manifest
+	bases     []string // keys of the manifests that the blob relies on
 
 	pending      []sealedChunk
 	pendingBytes int
@@ -65,7 +68,7 @@ type Writer struct {
 // blobs of the same scope that existed at revision rev. The blob must be
 // committed before deadline.
 func (s *Store) NewWriter(ctx context.Context, scope Scope, deadline time.Time, rev int64, bases ...Ref) (*Writer, error) {
-	w := &Writer{store: s, ctx: ctx, scope: scope, ref: Ref{ID: rand.Text()}, deadline: deadline, digest: sha256.New(), have: map[chunkID]bool{}}
+	w := &Writer{store: s, ctx: ctx, scope: scope, ref: Ref{ID: rand.Text()}, deadline: deadline, digest: sha256.New(), have: map[chunkID]bool{}, following: map[chunkID]manifest{}}
 	for _, base := range bases {
 		key := scope.manifestKey(base.ID)
 		got, err := s.fetch(ctx, rev, key)
@@ -81,7 +84,10 @@ func (s *Store) NewWriter(ctx context.Context, scope Scope, deadline time.Time, 
 			continue
 		}
 		for i := range m.len() {
-			w.have[m.id(i)] = true
+			// The last chunk ends where its blob did, not where its content says.
+			if w.have[m.id(i)] = true; i+2 < m.len() {
+				w.following[m.id(i)] = m[(i+1)*entrySize:]
+			}
 		}
 		w.bases = append(w.bases, key)
 	}
@@ -112,28 +118,46 @@ func (w *Writer) Write(p []byte) (int, error) {
 func (w *Writer) drain(atLeast int) error {
 	data := w.buf.plain
 	for len(data) >= atLeast {
-		n := cut(data, len(w.manifest) == 0)
-		if err := w.add(data[:n]); err != nil {
+		next := w.next(data)
+		if err := w.add(next); err != nil {
 			return err
 		}
-		data = data[n:]
+		data = data[len(next.plain):]
 	}
 	w.buf.plain = append(w.buf.plain[:0], data...)
 	return nil
 }
 
-func (w *Writer) add(chunk []byte) error {
-	keys := w.store.kv.Keys()
-	sum := sha256.Sum256(chunk)
-	w.digest.Write(sum[:])
-	id := chunkID(keys.Name(string(w.scope), sum[:]))
-	w.manifest = w.manifest.add(id, len(chunk))
+type namedChunk struct {
+	plain []byte
+	sum   [sha256.Size]byte
+	id    chunkID
+}
+
+// next returns the chunk that data begins with. One that a base has in this place spares looking for its end, which its bytes alone decide.
+func (w *Writer) next(data []byte) namedChunk {
+	named := func(size int) namedChunk {
+		sum := sha256.Sum256(data[:size])
+		return namedChunk{data[:size], sum, w.store.kv.Keys().Name(string(w.scope), sum[:])}
+	}
+	if w.expected != nil && w.expected.size(0) <= int64(len(data)) {
+		if guess := named(int(w.expected.size(0))); guess.id == w.expected.id(0) {
+			return guess
+		}
+	}
+	return named(cut(data, len(w.manifest) == 0))
+}
+
+func (w *Writer) add(chunk namedChunk) error {
+	id := chunk.id
+	w.digest.Write(chunk.sum[:])
+	w.manifest, w.expected = w.manifest.add(id, len(chunk.plain)), w.following[id]
 	if w.have[id] {
 		return nil
 	}
 	w.have[id] = true
 	key := w.scope.chunkKey(id)
-	sealed := keys.Seal(key, w.store.encoder.EncodeAll(chunk, w.buf.packed[:0]))
+	sealed := w.store.kv.Keys().Seal(key, w.store.encoder.EncodeAll(chunk.plain, w.buf.packed[:0]))
 	w.pending = append(w.pending, sealedChunk{key, sealed})
 	w.pendingBytes += len(sealed)
 	w.ref.Added += int64(len(sealed))

@@ -66,6 +66,9 @@ type Scanner struct {
 func (s *Scanner) Write(p []byte) (int, error) {
 	s.block, s.from = p, 0
 	for i := 0; i < len(p) && s.err == nil; {
+		if s.step < inString && len(s.stack) >= strideDepth {
+			i = s.stride(i)
+		}
 		switch {
 		case s.step == inString:
 			i = s.stringBytes(i)
@@ -122,13 +125,8 @@ func (s *Scanner) whiteSpace(i int) int {
 // stringBytes skips a string's ordinary bytes, eight at a time where it can.
 func (s *Scanner) stringBytes(i int) int {
 	p := s.block
-	for ; i+8 <= len(p); i += 8 {
-		word := binary.LittleEndian.Uint64(p[i:])
-		quote, backslash := word^(everyByte*'"'), word^(everyByte*'\\')
-		// Subtracting sets the top bit of any byte that was zero, or below a space.
-		if ((quote-everyByte)|(backslash-everyByte)|(word-everyByte*' '))&^word&(everyByte*0x80) != 0 {
-			break
-		}
+	for i+8 <= len(p) && specialBytes(binary.LittleEndian.Uint64(p[i:])) == 0 {
+		i += 8
 	}
 	for ; i < len(p); i++ {
 		switch c := p[i]; {
@@ -161,10 +159,7 @@ func (s *Scanner) structure(i int) {
 	case c == ':' && s.step == wantColon:
 		s.step = wantValue
 	case c == ',' && s.step == wantCommaOrEnd:
-		s.step = wantValue
-		if s.inside('{') {
-			s.step = wantKey
-		}
+		s.step = commaStep(s.stack)
 	case c == '}' && (s.step == wantKeyOrEnd || s.step == wantCommaOrEnd && s.inside('{')),
 		c == ']' && (s.step == wantValueOrEnd || s.step == wantCommaOrEnd && s.inside('[')):
 		s.stack = s.stack[:len(s.stack)-1]

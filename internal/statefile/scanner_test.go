@@ -90,6 +90,25 @@ func TestEveryProperPrefixIsRefused(t *testing.T) {
 	}
 }
 
+// One byte at a time, the scanner never strides.
+func TestStridesAgreeWithSingleSteps(t *testing.T) {
+	const inner = `{"a": "text of some length", "b":[0, 10,\n 1.5,-2,3e4\n,true,false,null,{},[],{"c" : "\"\u00e9é"}],\n          "d": 12345678901234567890,"": ""}`
+	sound := []byte(`{"version":4,"resources":[{"instances":[{"attributes":` + strings.ReplaceAll(inner, `\n`, "\n") + `},{"x":[[]]}]}],"padding":"that the strides need"}`)
+	for i := range sound {
+		for _, with := range []string{string(sound[i : i+1]), "", `"`, `\`, ",", ":", "{", "}", "[", "]", "0", "n", " ", "\n", "\x01", "\xa2", ",,", `""`} {
+			doc := slices.Concat(sound[:i], []byte(with), sound[i+1:])
+			want, wantErr := scanInPieces(doc, 1).Header()
+			for _, piece := range []int{len(doc), 17 + i%50} {
+				s := scanInPieces(doc, piece)
+				got, err := s.Header()
+				require.Equal(t, json.Valid(doc), s.err == nil && s.step == wantNothing, "%s", doc)
+				require.Equal(t, want, got, "%s", doc)
+				require.Equal(t, wantErr, err, "%s", doc)
+			}
+		}
+	}
+}
+
 // FuzzScanner holds the scanner to encoding/json, which is what Terraform reads states with.
 func FuzzScanner(f *testing.F) {
 	for doc := range accepted {
