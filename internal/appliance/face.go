@@ -101,7 +101,7 @@ func (a *face) serve(f *front, behind server.Appliance, members server.Cluster) 
 	handler, listener := server.New(routes), f.api
 	if !a.cfg.TLS.Disabled {
 		// HTTP/1.1 only: one state per request gains nothing from HTTP/2, whose flow control slows large ones.
-		listener = tls.NewListener(listener, a.trust.AskForCertificates(&tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: a.certs.choose, NextProtos: []string{"http/1.1"}}))
+		listener = tls.NewListener(server.Listener(listener), a.trust.AskForCertificates(&tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: a.certs.choose, NextProtos: []string{"http/1.1"}}))
 	}
 	f.start(listener, handler, a.log)
 	if f.metrics != nil {

@@ -80,6 +80,7 @@ func (f *front) start(l net.Listener, handler http.Handler, logger *slog.Logger)
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    server.MaxHeaderSize,
 		BaseContext:       func(net.Listener) context.Context { return f.requests },
+		ConnContext:       server.ConnContext,
 		ErrorLog:          log.New(connectionLog{logger, rate.NewLimiter(0.2, 10)}, "", 0),
 	}
 	f.servers = append(f.servers, s)

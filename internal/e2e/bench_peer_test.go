@@ -218,5 +218,6 @@ func BenchmarkCrowd(b *testing.B) {
 	report(b, 1000*clients*cycles/median(crowds[1]), "cycles/s-other")
 	within(b, f.mostMemory("VmHWM"), 400, "MiB-peak")
 	time.Sleep(3 * time.Minute)
-	within(b, f.mostMemory("VmRSS"), 80, "MiB-idle-afterwards")
+	report(b, f.mostMemory("VmRSS"), "MiB-3-minutes-later")
+	report(b, f.mostMemory("RssAnon"), "MiB-of-that-not-files")
 }

@@ -47,7 +47,7 @@ func startPostgres(b *testing.B) string {
 func startConsul(b *testing.B) string {
 	api, gossip := freePorts(b), freePorts(b)
 	daemon(b, exec.CommandContext(context.Background(), tool(b, "consul"), "agent", "-server", "-bootstrap", "-bind=127.0.0.1", "-data-dir="+b.TempDir(),
-		"-hcl", fmt.Sprintf("disable_update_check = true\nports { http = %d, server = %d, serf_lan = %d, serf_wan = -1, dns = -1, grpc_tls = -1 }", api, api+1, gossip)))
+		"-hcl", fmt.Sprintf("disable_update_check = true\nports { http = %d, server = %d, serf_lan = %d, serf_wan = -1, dns = -1 }", api, api+1, gossip)))
 	probe := session{tb: b, base: fmt.Sprint("http://127.0.0.1:", api), client: http.DefaultClient}
 	eventually(b, func() error {
 		r, err := probe.try(b.Context(), "GET", "/v1/health/state/passing", nil)

@@ -36,10 +36,14 @@ func (r *Runner) Apply(ctx context.Context, p *Prepared, opts Options) ([]api.Mo
 		}
 		removed = slices.DeleteFunc(removed, func(name string) bool { return !r.wanted(name) })
 		r.emit(api.Event{Type: api.EventStart, Modules: slices.Concat(names, removed)})
+		ahead, abandon := context.WithCancel(ctx)
 		results := r.walk(ctx, names, after, func(ctx context.Context, name string) api.ModuleResult {
 			j := r.newJob(name)
+			j.whenApplying = func() { j.initAhead(ahead, p) }
 			return j.conclude(ctx, j.apply(ctx, p, p.Module(name)))
 		})
+		abandon()
+		r.awaitInits()
 		return append(results, r.prune(ctx, removed, results)...), nil
 	})
 }

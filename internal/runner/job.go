@@ -45,6 +45,10 @@ type job struct {
 	// approved is set if its plan is one that was approved before, and voided if it replaces such a one.
 	approved, voided bool
 
+	whenApplying func()
+	// held, if set, collects the lines of an init that runs ahead, and nothing is shown.
+	held *[]string
+
 	step   string
 	result api.ModuleResult
 }
@@ -56,12 +60,15 @@ func (r *run) newJob(name string) *job {
 }
 
 func (j *job) begin(step string) {
-	j.step = step
-	j.emit(api.Event{Type: api.EventStep, Module: j.name, Step: step})
+	if j.step = step; j.held == nil {
+		j.emit(api.Event{Type: api.EventStep, Module: j.name, Step: step})
+	}
 }
 
 func (j *job) log(line string) {
-	if line != "" {
+	if j.held != nil {
+		*j.held = append(*j.held, line)
+	} else if line != "" {
 		j.emit(api.Event{Type: api.EventLog, Module: j.name, Step: j.step, Message: line})
 	}
 }
@@ -78,6 +85,7 @@ func (j *job) guarded(ctx context.Context) (context.Context, func()) {
 
 // plan prepares the module's folder and plans there. If the engine asks for an init that was passed over, it gets one.
 func (j *job) plan(ctx context.Context, destroy bool, flags ...string) (plan engine.Plan, err error) {
+	j.awaitInit()
 	if err := j.open(ctx); err != nil {
 		return plan, err
 	}
@@ -142,7 +150,9 @@ func (j *job) carryOut(ctx context.Context, plan engine.Plan, destroy bool) erro
 	if err := j.seekApproval(ctx, plan, destroy); err != nil {
 		return err
 	}
-	j.begin(api.StepApply)
+	if j.begin(api.StepApply); j.whenApplying != nil {
+		j.whenApplying()
+	}
 	args, err := j.applyArgs()
 	if !destroy && j.hasSecrets() {
 		j.record.Revealing = slices.Sorted(maps.Keys(j.config.Outputs)) // until it is known which of them do

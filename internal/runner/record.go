@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"tfstate/internal/api"
 )
@@ -77,12 +80,16 @@ func (j *job) upload(ctx context.Context, stored api.AppliedModule) (map[string]
 	}
 	parts := map[string]string{}
 	maps.Copy(parts, stored.Parts)
+	var uploads errgroup.Group
+	var mu sync.Mutex
 	for part, content := range contents {
-		id, err := j.Client.Upload(ctx, j.id, content)
-		if err != nil {
-			return nil, err
-		}
-		parts[part] = id
+		uploads.Go(func() error {
+			id, err := j.Client.Upload(ctx, j.id, content)
+			mu.Lock()
+			defer mu.Unlock()
+			parts[part] = id
+			return err
+		})
 	}
-	return parts, nil
+	return parts, uploads.Wait()
 }

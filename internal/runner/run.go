@@ -92,13 +92,14 @@ type run struct {
 	// states has the modules that have one, as of the run's beginning or their last apply.
 	states  map[string]api.State
 	outputs map[string]*moduleOutputs
+	early   map[string]*earlyInit
 }
 
 // locked calls work while it holds the instance, and interrupts it if that can no longer be counted on.
 func (r *Runner) locked(ctx context.Context, id instance.ID, opts Options, operation string, work func(context.Context, *run) ([]api.ModuleResult, error)) ([]api.ModuleResult, error) {
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
-	ru := &run{Runner: r, Options: opts, id: id, lockID: rand.Text(), outputs: map[string]*moduleOutputs{}, secrets: map[string]api.SecretValue{}}
+	ru := &run{Runner: r, Options: opts, id: id, lockID: rand.Text(), outputs: map[string]*moduleOutputs{}, early: map[string]*earlyInit{}, secrets: map[string]api.SecretValue{}}
 	if opts.PlanOnly {
 		operation = "plan"
 	}

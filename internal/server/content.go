@@ -28,8 +28,10 @@ func (s *Server) sendDocument(r *request, body io.Reader, size int64, encrypted 
 	if !acceptsGzip(r.Header.Get("Accept-Encoding")) || !s.gzipPays(r, size, encrypted) {
 		header.Set("Content-Length", strconv.FormatInt(size, 10))
 		r.w.WriteHeader(http.StatusOK)
-		_, err := io.Copy(r.w, body)
-		return err
+		return inBatches(r, func() error {
+			_, err := io.Copy(r.w, body)
+			return err
+		})
 	}
 	header.Set("Content-Encoding", "gzip")
 	r.w.WriteHeader(http.StatusOK)

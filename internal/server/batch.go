@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"sync"
+)
+
+// TLS makes a system call for every 16 KiB, and each wakes the client. While a state is being
+// sent, the connection under it collects them instead, which takes a fifth off a large read.
+
+const batchSize = 256 << 10
+
+var batches = sync.Pool{New: func() any { return new(make([]byte, 0, batchSize+32<<10)) }}
+
+// Listener returns l with connections that can send in batches. The http.Server needs ConnContext too.
+func Listener(l net.Listener) net.Listener { return batchListener{l} }
+
+type batchListener struct{ net.Listener }
+
+func (l batchListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		return &batchConn{TCPConn: tcp}, nil
+	}
+	return conn, err
+}
+
+type batchConn struct {
+	*net.TCPConn
+	// TLS may also write while it reads, from another goroutine.
+	mu sync.Mutex
+	// held is nil unless writes are being collected.
+	held *[]byte
+}
+
+type connKey struct{}
+
+// ConnContext lets a request find its connection.
+func ConnContext(ctx context.Context, conn net.Conn) context.Context {
+	if secure, ok := conn.(*tls.Conn); ok {
+		return context.WithValue(ctx, connKey{}, secure.NetConn())
+	}
+	return ctx
+}
+
+func (c *batchConn) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.held == nil {
+		return c.TCPConn.Write(p)
+	}
+	if *c.held = append(*c.held, p...); len(*c.held) >= batchSize {
+		return len(p), c.flush()
+	}
+	return len(p), nil
+}
+
+func (c *batchConn) flush() error {
+	_, err := c.TCPConn.Write(*c.held)
+	*c.held = (*c.held)[:0]
+	return err
+}
+
+// inBatches collects what send writes. All of it has gone out when this returns.
+func inBatches(r *request, send func() error) error {
+	c, ok := r.Context().Value(connKey{}).(*batchConn)
+	if !ok {
+		return send()
+	}
+	c.mu.Lock()
+	c.held = batches.Get().(*[]byte)
+	c.mu.Unlock()
+	err := send()
+	if err == nil {
+		_ = http.NewResponseController(r.w.ResponseWriter).Flush() // failing this, net/http does it afterwards
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.flush() != nil {
+		_ = c.Close() // TLS believes that it was sent, so nothing may follow
+	}
+	batches.Put(c.held)
+	c.held = nil
+	return err
+}
