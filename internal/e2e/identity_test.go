@@ -70,11 +70,23 @@ func jobClaims(ref string) identitytest.Claims {
 	return identitytest.Claims{"sub": "project_path:infra/net:ref:" + ref, "project_path": "infra/net", "ref": ref, "ref_protected": strconv.FormatBool(ref == "main")}
 }
 
-// brief signs a JWT that lasts just long enough to begin something. It returns how to wait for its end.
-func (m trusting) brief(claims identitytest.Claims) (jwt string, outlast func()) {
-	expires := time.Now().Add(9 * time.Second).Truncate(time.Second)
-	claims["exp"] = expires.Unix()
-	return m.issuer.Sign(claims), func() { time.Sleep(time.Until(expires)) }
+// brief signs a JWT that is about to expire. A session of the test's keeps it good until expire is called,
+// so a client may take as long as it likes to begin something.
+func (m trusting) brief() (jwt string, expire func()) {
+	const path = "/api/v1/session?id=test"
+	claims, lasts := jobClaims("main"), time.Second
+	var expires time.Time
+	eventually(m.tb, func() error {
+		expires, lasts = time.Now().Add(lasts+time.Second).Truncate(time.Second), lasts+time.Second
+		claims["exp"] = expires.Unix()
+		jwt = m.issuer.Sign(claims)
+		r, err := m.session(jwt).try(m.tb.Context(), "PUT", path, nil)
+		return expect(err == nil && r.status == 200, "%d: %v", r.status, err)
+	})
+	return jwt, func() {
+		time.Sleep(time.Until(expires))
+		m.session(jwt).want(200, "DELETE", path, nil)
+	}
 }
 
 // remote is a folder on a machine that has the command line, and no data directory.
@@ -152,16 +164,18 @@ func TestAJWTThatExpiresInTheMiddle(t *testing.T) {
 	}
 	chained.write("chain.yaml", "apiVersion: tfstate/v1\nname: net\nengine: tofu\nmodules:\n  - {name: first, path: first}\n  - {name: second, path: second, needs: [first]}\n")
 
-	ofPlain, _ := m.brief(jobClaims("main"))
+	ofPlain, expirePlain := m.brief()
 	plain.env = append(plain.env, "TF_HTTP_PASSWORD="+ofPlain)
 	applying := plain.applyUpToGate()
-	ofBroken, _ := m.brief(jobClaims("main"))
+	ofBroken, expireBroken := m.brief()
 	broken := m.session(ofBroken)
 	broken.want(200, "LOCK", "/states/prod/net/broken", lockJSON("mine"))
-	ofChain, outlast := m.brief(jobClaims("main"))
+	ofChain, expireChain := m.brief()
 	chained.env = append(chained.env, "TFSTATE_TOKEN="+ofChain)
 	chaining := chained.startUpToGate(chained.command("chain", "apply", "chain.yaml", "--auto-approve"))
-	outlast()
+	expirePlain()
+	expireBroken()
+	expireChain()
 
 	// It is good for its own lock, and for nothing else.
 	body := fixture.Small("L", 1, "")
