@@ -60,7 +60,7 @@ func (c *Client) KeepSession(ctx context.Context) (end func()) {
 			case <-beating.Done():
 				return
 			case <-tick:
-				send(beating, http.MethodPut)
+				send(lasting, http.MethodPut) // one that was cut short could begin a session that nothing ends
 			}
 		}
 	}()
