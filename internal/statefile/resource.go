@@ -29,7 +29,9 @@ type block struct {
 
 type instance struct {
 	address string
-	labels  []label
+	// provider is its own, or else the block's, as it is shown.
+	provider string
+	labels   []label
 	// offset and length place it in its block.
 	offset, length int64
 	// digest covers all that a diff compares.
@@ -97,15 +99,15 @@ func (b *block) addInstance(address string, raw gjson.Result) error {
 		return err
 	}
 	in := instance{
-		address: address + o.suffix, labels: labelsOf(&o.attributes), offset: int64(raw.Index), length: int64(len(raw.Raw)),
+		address: address + o.suffix, provider: strings.Clone(o.provider), labels: labelsOf(&o.attributes), offset: int64(raw.Index), length: int64(len(raw.Raw)),
 		digest: mix(o.attributes.digest, o.facts.digest), values: o.values, tainted: o.tainted, deposed: o.deposed,
 	}
-	b.instances, b.size = append(b.instances, in), b.size+128+len(in.address)
+	b.instances, b.size = append(b.instances, in), b.size+128+len(in.address)+len(in.provider)
 	for _, l := range in.labels {
 		b.size += 48 + len(l.field) + len(l.text)
 	}
 	switch {
-	case len(in.address) > MaxAddress || len(b.provider) > MaxAddress:
+	case len(in.address) > MaxAddress || len(in.provider) > MaxAddress:
 		return tooLarge("one of its addresses has more than %d bytes", MaxAddress)
 	case b.size > MaxOutline:
 		return tooLarge("the list of its resources would take more than %s", humanize.IBytes(MaxOutline))
@@ -116,7 +118,8 @@ func (b *block) addInstance(address string, raw gjson.Result) error {
 // stored is all of an instance that is shown or compared.
 type stored struct {
 	// suffix is what the instance adds to its block's address.
-	suffix string
+	suffix   string
+	provider string
 	// facts are what a diff compares besides the attributes.
 	attributes, facts value
 	values            int
@@ -169,7 +172,8 @@ func (b *block) readObject(raw gjson.Result, found func(string)) (o stored, err 
 	if o.attributes = container(object, nil); attributes.IsObject() {
 		o.attributes = reader.read(attributes, 0)
 	}
-	o.values, o.facts = reader.count, factsOf(cmp.Or(provider, b.provider), private, o.tainted)
+	o.provider = providerName(cmp.Or(provider, b.provider))
+	o.values, o.facts = reader.count, factsOf(o.provider, private, o.tainted)
 	markPaths(&o.attributes, paths)
 	markByName(&o.attributes)
 	markByType(&o.attributes, b.resourceType)
@@ -183,7 +187,7 @@ func factsOf(provider, private string, tainted bool) value {
 	if private == "" {
 		hidden = value{}
 	}
-	facts := []value{hidden, scalar(text, providerName(provider)), scalar(boolean, strconv.FormatBool(tainted))}
+	facts := []value{hidden, scalar(text, provider), scalar(boolean, strconv.FormatBool(tainted))}
 	facts[0].key, facts[1].key, facts[2].key = "(private data)", "(provider)", "(tainted)"
 	return container(object, facts)
 }

@@ -16,6 +16,8 @@ const (
 	MaxValues = 500_000
 	// MaxShownDepth is how deep values are taken apart. What is deeper is masked.
 	MaxShownDepth = 64
+	// bytesPerValue is how much JSON in a string counts as one more value, since each level of that is a copy.
+	bytesPerValue = 2 * MaxBlock / MaxValues
 )
 
 type kind uint8
@@ -104,6 +106,9 @@ func (r *valueReader) read(raw gjson.Result, depth int) value {
 		v.secrecy = masked
 		return v
 	case raw.Type == gjson.String && isJSON(raw.Str):
+		if r.count += len(raw.Str) / bytesPerValue; r.count > MaxValues {
+			return value{}
+		}
 		v := r.read(gjson.Parse(raw.Str), depth+1)
 		v.text, v.encoded, v.digest = raw.Str, true, mix(v.digest, uint64(text))
 		return v

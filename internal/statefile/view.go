@@ -62,7 +62,7 @@ func (v *View) Entries() (entries []Entry) {
 func (l located) entry(known *secrets) Entry {
 	b := l.block
 	e := Entry{Resource: api.Resource{
-		Address: l.address, Module: b.module, Type: b.resourceType, Provider: providerName(b.provider), Data: b.data, Tainted: l.tainted, Deposed: l.deposed,
+		Address: l.address, Module: b.module, Type: b.resourceType, Provider: l.provider, Data: b.data, Tainted: l.tainted, Deposed: l.deposed,
 	}}
 	var otherName string
 	for _, label := range l.labels {
