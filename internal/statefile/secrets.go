@@ -79,12 +79,17 @@ func (s *secrets) is(text string) bool {
 	return ok
 }
 
-// in reports whether text has a secret in it: as it is, escaped for a URL, or in base64.
+// in reports whether text has a secret in it: as it is, escaped for a URL or for JSON, or in base64.
 func (s *secrets) in(text string) bool {
 	if len(s.sums) == 0 || len(text) < shortest {
 		return false
 	}
-	if plain, ok := fromBase64(text); ok && s.in(plain) {
+	for plain := range base64In(text) {
+		if s.in(plain) {
+			return true
+		}
+	}
+	if strings.Contains(text, `\`) && s.plainlyIn(withoutBackslashes(text)) {
 		return true
 	}
 	if strings.ContainsAny(text, "%+") {

@@ -142,7 +142,7 @@ func collect(v *value, within secrecy, found func(string)) {
 			found(plain)
 		}
 	}
-	if v.kind == text && secretsInText(v.text, found) {
+	if v.kind == text && (secretsInText(v.text, found) || compressed(v.text)) {
 		v.raise(masked)
 	}
 	for i := range v.parts {

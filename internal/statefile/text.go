@@ -2,8 +2,10 @@ package statefile
 
 import (
 	"encoding/base64"
+	"iter"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -98,6 +100,47 @@ func passwordBefore(before, after string) string {
 		return plain
 	}
 	return password
+}
+
+// compressed reports whether s is gzip in base64, as cloud-init's user data is. What it was made of cannot be told.
+func compressed(s string) bool { return strings.HasPrefix(s, "H4sI") }
+
+// withoutBackslashes undoes the escapes of JSON, YAML and HCL, and leaves other backslashes as they are.
+func withoutBackslashes(s string) string {
+	var plain strings.Builder
+	for {
+		at := strings.IndexByte(s, '\\')
+		if at < 0 {
+			return plain.String() + s
+		}
+		plain.WriteString(s[:at])
+		char, _, rest, err := strconv.UnquoteChar(s[at:], '"')
+		if err != nil {
+			char, rest = '\\', s[at+1:]
+		}
+		plain.WriteRune(char)
+		s = rest
+	}
+}
+
+// base64In yields the text that s is the base64 of, or else those that its words are.
+func base64In(s string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if plain, ok := fromBase64(s); ok {
+			yield(plain)
+			return
+		}
+		start := 0
+		for i := 0; i <= len(s); i++ {
+			if i < len(s) && (isLower(s[i]|0x20) || isDigit(s[i]) || s[i] == '+' || s[i] == '/') {
+				continue
+			}
+			if plain, ok := fromBase64(s[start:i]); ok && !yield(plain) {
+				return
+			}
+			start = i + 1
+		}
+	}
 }
 
 // fromBase64 decodes s, if it is the base64 of some text.
