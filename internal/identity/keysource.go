@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"bytes"
 	"context"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -111,7 +112,10 @@ func parseKeys(from string, text []byte) ([]jose.JSONWebKey, error) {
 	var set struct {
 		Keys []json.RawMessage `json:"keys"`
 	}
-	_ = json.Unmarshal(text, &set) // or else it is PEM
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &set)); ok && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return nil, problem.New(problem.Invalid, "%s is not valid JSON on line %d", from, 1+bytes.Count(text[:syntax.Offset], []byte("\n"))).
+			Hint("give the key set just as the issuer serves it")
+	}
 	for _, raw := range set.Keys {
 		var key jose.JSONWebKey
 		if key.UnmarshalJSON(raw) == nil {

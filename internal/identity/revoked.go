@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"log/slog"
 	"math/big"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -30,6 +31,12 @@ type revocations struct {
 	serials   map[revoked]bool
 	complaint string
 }
+
+var (
+	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	// appended finds what openssl has added to a file whose last line had no end, and may be a comment.
+	appended = regexp.MustCompile(`^(.*[^\s#])(serial=[[:xdigit:]]+)\s*$`)
+)
 
 // revoked has no issuer if it was given as a bare number.
 type revoked struct{ issuer, serial string }
@@ -70,8 +77,11 @@ func (r *revocations) read() error {
 		err = problem.New(problem.Invalid, "%s:%d: expected a serial number or a whole PEM revocation list", r.path, number).
 			Hint("write what `openssl x509 -noout -serial` prints; convert a DER list with `openssl crl -inform DER`")
 	}
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(lineEnds.Replace(string(text))) {
 		number++
+		if parts := appended.FindStringSubmatch(line); parts != nil && r.addSerial(parts[2]) {
+			line = parts[1]
+		}
 		line, _, _ = strings.Cut(line, "#")
 		switch line = strings.TrimSpace(line); {
 		case strings.HasPrefix(line, "-----END"):
@@ -79,6 +89,7 @@ func (r *revocations) read() error {
 				mistake()
 			}
 			block = ""
+		case strings.HasPrefix(line, "serial=") && r.addSerial(line): // also after a list that is cut off
 		case block != "" || strings.HasPrefix(line, "-----BEGIN"):
 			block += line + "\n"
 		case line != "" && !r.addSerial(line):
