@@ -160,8 +160,8 @@ backup:
 # This member's own worker. Inside the member, its modules could read the cluster
 # key, so there it takes only chains that were submitted with admin:*.
 worker:
-  # auto: with a handover; or else inside a member that has no list of members,
-  # and asks for tokens.
+  # auto: only if tokens are asked for; and inside the member, only without a list
+  # of members.
   enabled: auto
   # A directory in which to leave a token and these settings for
   # `tfstate chain worker --handover`, which runs as another user. Only this member

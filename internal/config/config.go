@@ -122,9 +122,9 @@ func (c *Config) RunsWorker() bool {
 	return !c.OnDemand && c.Worker.Handover == "" && (c.Worker.Enabled == "true" || c.Worker.Enabled == "auto" && len(c.Members) == 0 && !c.AuthDisabled)
 }
 
-// HandsOver reports whether this member's worker is a process of another user.
+// HandsOver reports whether this member's worker is a process of another user. Without tokens, anyone could have it run code.
 func (c *Config) HandsOver() bool {
-	return !c.OnDemand && !c.Stateless && c.Worker.Handover != "" && c.Worker.Enabled != "false"
+	return !c.OnDemand && !c.Stateless && c.Worker.Handover != "" && (c.Worker.Enabled == "true" || c.Worker.Enabled == "auto" && !c.AuthDisabled)
 }
 
 // Self returns this member's entry in the list, if there is a list.

@@ -68,7 +68,9 @@ func startBaseline(b *testing.B) (address string, trust *tls.Config) {
 
 type baseline struct{ *clientv3.Client }
 
-func chunkKey(name string, version int64, i int) string { return fmt.Sprint(name, "/", version, "/", i) }
+func chunkKey(name string, version int64, i int) string {
+	return fmt.Sprint(name, "/", version, "/", i)
+}
 
 // head returns the number of a state's version, and of its chunks.
 func (p baseline) head(ctx context.Context, name string) (version int64, chunks int, err error) {

@@ -83,8 +83,10 @@ func (c contender) send(method, route, name, id string, body []byte, headers ...
 	return cmp.Or(err, expect(r.status == 200, "%s %s at %s: %d %.200s", method, route, c.base, r.status, r.body))
 }
 
-func (c contender) lock(name, id string) error   { return c.send("PUT", "/lock", name, id, lockJSON(id)) }
-func (c contender) unlock(name, id string) error { return c.send("DELETE", "/lock", name, id, lockJSON(id)) }
+func (c contender) lock(name, id string) error { return c.send("PUT", "/lock", name, id, lockJSON(id)) }
+func (c contender) unlock(name, id string) error {
+	return c.send("DELETE", "/lock", name, id, lockJSON(id))
+}
 
 func (c contender) write(name, id string, v version) error {
 	return c.send("PUT", "/state", name, id, v.doc, "Content-MD5", v.md5)
@@ -140,8 +142,12 @@ func BenchmarkPeer(b *testing.B) {
 			for range size.rounds {
 				estate.Edit()
 				v := versionOf(estate)
-				writes.turns(size.settle, func(i int) time.Duration { return both[i].timed(func() error { return both[i].write(size.name, "id", v) }) })
-				reads.turns(size.settle, func(i int) time.Duration { return both[i].timed(func() error { return both[i].read(size.name, v.doc) }) })
+				writes.turns(size.settle, func(i int) time.Duration {
+					return both[i].timed(func() error { return both[i].write(size.name, "id", v) })
+				})
+				reads.turns(size.settle, func(i int) time.Duration {
+					return both[i].timed(func() error { return both[i].read(size.name, v.doc) })
+				})
 			}
 			writes.judge(b, "write", size.target)
 			reads.judge(b, "read", size.target)

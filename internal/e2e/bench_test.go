@@ -61,14 +61,6 @@ func within(b *testing.B, value, target float64, unit string) {
 	}
 }
 
-// atLeast is within for a figure that must not be below its target.
-func atLeast(b *testing.B, value, target float64, unit string) {
-	b.Helper()
-	if report(b, value, unit); value < target {
-		b.Errorf("%.2f %s is below the target of %v", value, unit, target)
-	}
-}
-
 // report prints a figure at once, since the testing package drops those of a benchmark that fails.
 func report(b *testing.B, value float64, unit string) {
 	b.ReportMetric(value, unit)
