@@ -55,7 +55,7 @@ func (s *Service) Lock(ctx context.Context, caller auth.Caller, name Name, info 
 		}
 		now := s.now().UTC()
 		held := heldLock{Info: info, Actor: caller.Name, Since: now, TTL: int64(ttl / time.Second), Lease: lease}
-		held.JWT, held.ByWriter = caller.JWT(), caller.JWT() != "" && caller.Can(auth.Write, string(name))
+		held.JWT, held.ByWriter = caller.JWT(), caller.Proof != nil && caller.Can(auth.Write, string(name))
 		c := s.change(sn)
 		if s.neighbour != nil {
 			if held.Along, err = s.neighbour.Locking(ctx, c, info.ID, lease, ttl); err != nil {

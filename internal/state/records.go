@@ -107,8 +107,8 @@ type heldLock struct {
 	Since time.Time   `json:"since"`
 	TTL   int64       `json:"ttl,omitempty"` // seconds
 	Lease store.Lease `json:"lease,omitempty"`
-	// JWT is the ID of the one that took the lock, if one did. Jobs with different grants
-	// can have the same name, so ByWriter is set if that JWT could write.
+	// JWT is the ID of the one that took the lock, if one did. JWTs or certificates with different
+	// grants can have the same name, so ByWriter is set if the one that took it could write.
 	JWT      string `json:"jwt,omitempty"`
 	ByWriter bool   `json:"by_writer,omitempty"`
 	// Along is the key of a neighbour's lock that was taken in the same transaction.
