@@ -146,7 +146,7 @@ func (a *appliance) Services(ctx context.Context) (*server.Services, error) {
 			if err := a.member.Ready(ctx); err != nil {
 				return nil, err
 			}
-			return nil, a.starting()
+			return nil, a.member.Starting()
 		}
 	}
 	return &a.storage.Load().Services, a.member.Standstill() // the start may have raised a doubt
@@ -161,11 +161,7 @@ func (a *appliance) LocalServices() (*server.Services, error) {
 			return &s.Services, nil
 		}
 	}
-	return nil, cmp.Or(a.member.Standstill(), a.starting())
-}
-
-func (a *appliance) starting() error {
-	return problem.New(problem.Unavailable, "member %s is starting", a.cfg.Name)
+	return nil, cmp.Or(a.member.Standstill(), a.member.Starting())
 }
 
 // Ready implements server.Appliance.

@@ -5,11 +5,11 @@ import (
 	"crypto/tls"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"tfstate/internal/backup"
 	"tfstate/internal/cluster"
 	"tfstate/internal/state"
-
-	"github.com/prometheus/client_golang/prometheus"
 )
 
 var (

@@ -33,8 +33,8 @@ const guestPoll = 20 * time.Millisecond
 func Attach(ctx context.Context, dir datadir.Dir, version string, stderr io.Writer) (release func(), started bool, err error) {
 	guests := flock.New(dir.GuestsFile())
 	leave := func() { _ = guests.Unlock() }
-	if err := os.MkdirAll(string(dir), 0o700); err != nil {
-		return nil, false, problem.New(problem.Invalid, "cannot use data directory %s: %w", dir, err).Hint("give --data-dir a directory that this user may write to")
+	if err := dir.Create(); err != nil {
+		return nil, false, err
 	}
 	for {
 		if _, err := guests.TryRLockContext(ctx, guestPoll); dir.InUse() {

@@ -137,7 +137,7 @@ func (a *appliance) report() (r cluster.Report) {
 func (a *appliance) verify(ctx context.Context) (api.Inventory, error) {
 	s := a.storage.Load()
 	if s == nil {
-		return api.Inventory{}, a.starting()
+		return api.Inventory{}, a.member.Starting()
 	}
 	found, err := s.States.Verify(ctx)
 	if err == nil {

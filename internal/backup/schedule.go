@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"tfstate/internal/api"
 	"tfstate/internal/datadir"
 	"tfstate/internal/keyring"
@@ -224,7 +222,7 @@ func (s *Schedule) makeRoom(needed, wanted int64) error {
 		}
 	}
 	if free+gained < needed {
-		return problem.New(problem.NoSpace, "%s has %s free, and a backup needs %s", s.Dir, humanize.IBytes(uint64(free)), humanize.IBytes(uint64(needed))).
+		return problem.New(problem.NoSpace, "%s has %s free, and a backup needs %s", s.Dir, problem.Size(free), problem.Size(needed)).
 			Hint("free some space there, or set backup.dir to another disk")
 	}
 	for _, path := range old {

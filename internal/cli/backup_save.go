@@ -59,7 +59,7 @@ whole. It is sealed, and of no use without the key file.`,
 				return err
 			}
 			s := summaryOf(header)
-			return report(cmd, s, "Saved %s to %s. It opens only with key %s, which it does not hold; `tfstate backup verify` reads all of it back.", size(bar.done), path, s.Key)
+			return report(cmd, s, "Saved %s to %s. It opens only with key %s, which it does not hold; `tfstate backup verify` reads all of it back.", problem.Size(bar.done), path, s.Key)
 		}),
 	})
 }
@@ -80,7 +80,7 @@ func (p *progressBar) Write(data []byte) (n int, err error) {
 		const width = 30
 		p.drawn = time.Now()
 		filled := int(min(width-1, p.done*width/max(p.total, 1)))
-		fmt.Fprintf(os.Stderr, "\r[%s%s] %s of about %s\x1b[K", strings.Repeat("=", filled), strings.Repeat(" ", width-filled), size(p.done), size(max(p.total, p.done)))
+		fmt.Fprintf(os.Stderr, "\r[%s%s] %s of about %s\x1b[K", strings.Repeat("=", filled), strings.Repeat(" ", width-filled), problem.Size(p.done), problem.Size(max(p.total, p.done)))
 	}
 	return n, p.failure
 }

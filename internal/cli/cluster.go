@@ -76,7 +76,7 @@ func memberRow(m api.Member) []string {
 		health = "healthy"
 	}
 	if m.Size > 0 {
-		bytes, lag = size(m.Size), decimal(m.Lag)
+		bytes, lag = problem.Size(m.Size), decimal(m.Lag)
 	}
 	return []string{m.Name, m.Address, role, m.Version, bytes, lag, health}
 }

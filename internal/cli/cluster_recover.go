@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"tfstate/internal/api"
@@ -47,14 +48,7 @@ Then start it as usual, and the others empty. One that comes back with its old d
 }
 
 func contents(found api.Inventory) string {
-	return fmt.Sprintf("%s with %s", plural(found.States, "state"), plural(found.Versions, "version"))
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprintf("%s with %s", english.Plural(found.States, "state", ""), english.Plural(found.Versions, "version", ""))
 }
 
 func sayDamage(cmd *cobra.Command, found api.Inventory) {

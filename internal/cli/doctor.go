@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"tfstate/internal/client"
@@ -34,7 +35,7 @@ of its serve; the member may be running or not. It exits 1 if a check fails.`,
 			if err := printFindings(cmd, findings); err != nil || failed == 0 {
 				return err
 			}
-			return problem.New(problem.Invalid, "%s failed", plural(failed, "check"))
+			return problem.New(problem.Invalid, "%s failed", english.Plural(failed, "check", ""))
 		},
 	}))
 }

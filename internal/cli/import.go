@@ -57,7 +57,7 @@ func importing(cmd *cobra.Command, find func(args []string, use func([]importer.
 				if r.Size == 0 {
 					return []string{r.Name, wordOf(r), "", r.Source}
 				}
-				return []string{r.Name, wordOf(r), size(r.Size), r.Source}
+				return []string{r.Name, wordOf(r), problem.Size(r.Size), r.Source}
 			})
 			return cmp.Or(err, printErr, failuresOf(results))
 		})

@@ -13,7 +13,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -117,8 +116,6 @@ func when(t time.Time) string {
 	}
 	return t.Local().Format(time.DateTime)
 }
-
-func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
 func decimal(n uint64) string { return strconv.FormatUint(n, 10) }
 

@@ -8,6 +8,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/client"
+	"tfstate/internal/problem"
 	"tfstate/internal/state"
 )
 
@@ -45,7 +46,7 @@ func versionRow(v api.Version) []string {
 	} else if v.Reason != "" {
 		notes = append(notes, v.Reason)
 	}
-	return []string{decimal(v.Version), v.Status, decimal(v.Serial), resources(v.Resources, v.Encrypted), size(v.Size), when(v.Time), writer(v), changes, strings.Join(notes, "; ")}
+	return []string{decimal(v.Version), v.Status, decimal(v.Serial), resources(v.Resources, v.Encrypted), problem.Size(v.Size), when(v.Time), writer(v), changes, strings.Join(notes, "; ")}
 }
 
 // writer names the token that wrote v, and whom its lock named.

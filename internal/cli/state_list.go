@@ -8,6 +8,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/client"
+	"tfstate/internal/problem"
 )
 
 func newStateList() *cobra.Command {
@@ -48,5 +49,5 @@ func stateRow(s api.State) []string {
 	if s.Version == 0 {
 		return []string{s.Name, "", "", "", "", "", "", note}
 	}
-	return []string{s.Name, decimal(s.Version), decimal(s.Serial), resources(s.Resources, s.Encrypted), size(s.Size), when(s.Updated), s.UpdatedBy, note}
+	return []string{s.Name, decimal(s.Version), decimal(s.Serial), resources(s.Resources, s.Encrypted), problem.Size(s.Size), when(s.Updated), s.UpdatedBy, note}
 }

@@ -60,7 +60,7 @@ func readStateFile(cmd *cobra.Command, path string) ([]byte, statefile.Header, e
 	var scanner statefile.Scanner
 	n, err := io.Copy(io.MultiWriter(&scanner, &content), io.LimitReader(textfile.NewReader(source), blob.MaxSize+1))
 	if n > blob.MaxSize {
-		err = problem.New(problem.TooLarge, "it is larger than %s, which no server takes", size(blob.MaxSize))
+		err = problem.New(problem.TooLarge, "it is larger than %s, which no server takes", problem.Size(blob.MaxSize))
 	}
 	var header statefile.Header
 	if err == nil {

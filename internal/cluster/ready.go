@@ -39,11 +39,16 @@ func (m *Member) fitToWrite(n *node) error {
 	}
 	switch {
 	case !closed(m.serving):
-		return problem.New(problem.Unavailable, "member %s is starting", m.cfg.Name)
+		return m.Starting()
 	case n.full():
 		return problem.New(problem.NoSpace, "the database is full, and takes no writes").Hint("see `tfstate cluster status`")
 	}
 	return m.room()
+}
+
+// Starting is the error for what has to wait until this member serves.
+func (m *Member) Starting() error {
+	return problem.New(problem.Unavailable, "member %s is starting", m.cfg.Name)
 }
 
 var errDefragmenting = errors.New("is defragmenting its database")
@@ -55,7 +60,7 @@ func (m *Member) inQuorum(ctx context.Context) (*node, error) {
 	}
 	p, n := m.current()
 	if p == phaseStarting {
-		return nil, problem.New(problem.Unavailable, "member %s is starting", m.cfg.Name)
+		return nil, m.Starting()
 	}
 	if m.defragmenting.Load() {
 		return nil, problem.New(problem.Unavailable, "member %s %w", m.cfg.Name, errDefragmenting)

@@ -113,7 +113,7 @@ func (m *Member) shrinkNext(ctx context.Context, routine bool) (done bool, err e
 		case row.err != nil || !worth(row):
 		case row.DiskFree < row.SizeInUse+leastDisk:
 			err = problem.New(problem.NoSpace, "member %s has no room to defragment its database", row.name).
-				Hint("free %s on its disk", bytesOf(row.SizeInUse+leastDisk))
+				Hint("free %s on its disk", problem.Size(row.SizeInUse+leastDisk))
 		default:
 			return false, cmp.Or(m.shrinkOne(ctx, n, row), errShrunkOne)
 		}
@@ -157,7 +157,7 @@ func (m *Member) defragment(context.Context, nothing) (nothing, error) {
 	m.defragmenting.Store(false)
 	if err == nil {
 		after, _ := m.sizes(n)
-		m.log.Info("defragmented the database", "before", bytesOf(before), "after", bytesOf(after), "took", time.Since(began).Round(time.Millisecond))
+		m.log.Info("defragmented the database", "before", problem.Size(before), "after", problem.Size(after), "took", time.Since(began).Round(time.Millisecond))
 	}
 	return nothing{}, err
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"tfstate/internal/datadir"
@@ -20,8 +19,6 @@ const (
 	// leastDisk is etcd's next log segment and its database's next step. It exits if it cannot have them.
 	leastDisk = 96 << 20
 )
-
-func bytesOf(n int64) string { return humanize.IBytes(uint64(n)) }
 
 func (n *node) full() bool { return len(n.alarms(etcdserverpb.AlarmType_NOSPACE)) > 0 }
 
@@ -55,7 +52,7 @@ func (m *Member) shortOfDisk(free int64) bool { return free >= 0 && free < m.cfg
 // room refuses what would add data just before the disk is full, so that the member lives on and serves reads.
 func (m *Member) room() error {
 	if free := m.DiskFree(); free >= 0 && free < min(leastDisk, m.cfg.MinFreeDisk) {
-		return problem.New(problem.NoSpace, "the disk of member %s is full: %s are free", m.cfg.Name, bytesOf(free)).Hint("free some space in %s", m.cfg.Dir)
+		return problem.New(problem.NoSpace, "the disk of member %s is full: %s are free", m.cfg.Name, problem.Size(free)).Hint("free some space in %s", m.cfg.Dir)
 	}
 	return nil
 }
@@ -63,7 +60,7 @@ func (m *Member) room() error {
 // Headroom fails when the space that is left must be kept for the applies that are already running.
 func (m *Member) Headroom() error {
 	if inUse, full := m.InUse(); full || inUse > m.cfg.Quota/100*reservedFrom {
-		return problem.New(problem.NoSpace, "the database is nearly full (%s of %s), so new applies must wait", bytesOf(inUse), bytesOf(m.cfg.Quota)).
+		return problem.New(problem.NoSpace, "the database is nearly full (%s of %s), so new applies must wait", problem.Size(inUse), problem.Size(m.cfg.Quota)).
 			Hint("old history is being pruned; if that is not enough, remove states with `tfstate state rm --purge`, or raise cluster.quota")
 	}
 	// One member's disk may fill up, as long as a majority can carry on.
@@ -82,7 +79,7 @@ func (m *Member) Headroom() error {
 	}
 	if total-len(short) < majority(total) {
 		return problem.New(problem.NoSpace, "the disk is nearly full on %s, so new applies must wait", strings.Join(short, " and ")).
-			Hint("free at least %s there", bytesOf(m.cfg.MinFreeDisk))
+			Hint("free at least %s there", problem.Size(m.cfg.MinFreeDisk))
 	}
 	return nil
 }

@@ -205,10 +205,10 @@ func (m *Member) warnings(rows []surveyed) []string {
 	}
 	for _, row := range rows {
 		if row.ShortOfDisk {
-			warnings = append(warnings, fmt.Sprintf("member %s has only %s of disk free", row.name, bytesOf(row.DiskFree)))
+			warnings = append(warnings, fmt.Sprintf("member %s has only %s of disk free", row.name, problem.Size(row.DiskFree)))
 		}
 		if row.err == nil && row.Quota != m.cfg.Quota {
-			warnings = append(warnings, fmt.Sprintf("member %s has a quota of %s, and this one of %s; the lowest counts", row.name, bytesOf(row.Quota), bytesOf(m.cfg.Quota)))
+			warnings = append(warnings, fmt.Sprintf("member %s has a quota of %s, and this one of %s; the lowest counts", row.name, problem.Size(row.Quota), problem.Size(m.cfg.Quota)))
 		}
 		if row.Damaged > 0 {
 			warnings = append(warnings, fmt.Sprintf("member %s has found damaged data; run `tfstate cluster check`", row.name))

@@ -65,17 +65,29 @@ func (d Dir) Staging() Dir { return Dir(d.join("staging")) }
 // PeerTLS holds the running member's raft certificate, which etcd can only read from files.
 func (d Dir) PeerTLS() string { return d.join("peer-tls") }
 
+// Create makes the directory, unless it exists.
+func (d Dir) Create() error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return d.unusable(err)
+	}
+	return nil
+}
+
+func (d Dir) unusable(err error) error {
+	return problem.New(problem.Invalid, "cannot use data directory %s: %w", d, err).
+		Hint("give --data-dir a directory that this user may write to")
+}
+
 // Lock creates the directory if need be, and claims it for this process.
 // etcd would wait for ever on a directory in use, so this comes first.
 func (d Dir) Lock() (unlock func(), err error) {
-	lock := flock.New(d.join("lock"))
-	locked := false
-	if err = os.MkdirAll(string(d), 0o700); err == nil {
-		locked, err = lock.TryLock()
+	if err := d.Create(); err != nil {
+		return nil, err
 	}
+	lock := flock.New(d.join("lock"))
+	locked, err := lock.TryLock()
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "cannot use data directory %s: %w", d, err).
-			Hint("give --data-dir a directory that this user may write to")
+		return nil, d.unusable(err)
 	}
 	if !locked {
 		return nil, problem.New(problem.Conflict, "data directory %s is in use by another tfstate", d).

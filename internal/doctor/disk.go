@@ -11,9 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"tfstate/internal/datadir"
+	"tfstate/internal/problem"
 )
-
-func bytesOf(n int64) string { return humanize.IBytes(uint64(n)) }
 
 // existing returns path, or the nearest folder above it that is there.
 func existing(path string) string {
@@ -68,7 +67,7 @@ func (e *exam) space(check string) string {
 		e.failure(check, err, "")
 		return ""
 	}
-	text := bytesOf(free) + " of disk are free"
+	text := problem.Size(free) + " of disk are free"
 	if free < e.cfg.Cluster.MinFreeDisk {
 		e.add(check, Fail, "free some space; a member stops when its disk is full", "only %s", text)
 	}
@@ -84,10 +83,10 @@ func (e *exam) space(check string) string {
 	var inUse int64
 	for _, m := range e.status.Members {
 		if inUse = max(inUse, m.SizeInUse); m.DiskFree > 0 && m.DiskFree < m.SizeInUse+e.cfg.Cluster.MinFreeDisk {
-			e.add(check, Warn, "free some space there", "member %s has %s free, too little to defragment or back up its database", m.Name, bytesOf(m.DiskFree))
+			e.add(check, Warn, "free some space there", "member %s has %s free, too little to defragment or back up its database", m.Name, problem.Size(m.DiskFree))
 		}
 	}
-	usage := fmt.Sprintf("the database uses %s of its %s", bytesOf(inUse), bytesOf(e.status.Quota))
+	usage := fmt.Sprintf("the database uses %s of its %s", problem.Size(inUse), problem.Size(e.status.Quota))
 	if inUse > e.status.Quota/2 {
 		e.add(check, Warn, "raise cluster.quota, or history will be pruned early from 70%", "%s", usage)
 	}

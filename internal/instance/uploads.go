@@ -6,8 +6,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
 	"tfstate/internal/blob"
@@ -73,7 +71,7 @@ func (s *Service) Upload(ctx context.Context, caller auth.Caller, id ID, body io
 
 // TooLarge is the error for an upload past MaxUpload.
 func TooLarge() error {
-	return problem.New(problem.TooLarge, "the upload is larger than the limit of %s", humanize.IBytes(MaxUpload))
+	return problem.New(problem.TooLarge, "the upload is larger than the limit of %s", problem.Size(MaxUpload))
 }
 
 // Claim adds to c what keeps one of the caller's own uploads until Drop.

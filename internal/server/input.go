@@ -15,8 +15,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-
 	"tfstate/internal/api"
 	"tfstate/internal/problem"
 )
@@ -88,7 +86,7 @@ func (r *request) contentMD5() ([]byte, error) {
 func (r *request) smallBody(limit int64) ([]byte, error) {
 	body, err := io.ReadAll(io.LimitReader(r.body(StallTimeout), limit+1))
 	if err == nil && int64(len(body)) > limit {
-		err = problem.New(problem.TooLarge, "the body is larger than the limit of %s for this route", humanize.IBytes(uint64(limit)))
+		err = problem.New(problem.TooLarge, "the body is larger than the limit of %s for this route", problem.Size(limit))
 	}
 	return body, err
 }

@@ -5,8 +5,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
 	"tfstate/internal/problem"
 )
 
@@ -23,7 +21,7 @@ func (c *collector) tooLarge() error {
 	}
 	place, size := c.culprit(weights)
 	return problem.New(problem.TooLarge, "the module in %s is larger than %s: %s alone has %s",
-		c.tree.show(c.module), humanize.IBytes(MaxSize), c.tree.show(place), humanize.IBytes(uint64(size))).Hint(limitHint)
+		c.tree.show(c.module), problem.Size(MaxSize), c.tree.show(place), problem.Size(size)).Hint(limitHint)
 }
 
 func (c *collector) tooMany() error {

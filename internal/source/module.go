@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"tfstate/internal/problem"
 )
 
@@ -103,6 +101,6 @@ func localState(t tree, dir string) ([]byte, error) {
 			return data, nil
 		}
 	}
-	return nil, problem.New(problem.TooLarge, "the local state %s is larger than %s", t.show(e.path), humanize.IBytes(MaxSize)).
+	return nil, problem.New(problem.TooLarge, "the local state %s is larger than %s", t.show(e.path), problem.Size(MaxSize)).
 		Hint("store it with `tfstate state push`, then move it out of the module's folder")
 }

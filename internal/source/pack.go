@@ -9,8 +9,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"tfstate/internal/problem"
 )
 
@@ -124,6 +122,6 @@ func readManifest(r *tar.Reader) (manifest, error) {
 }
 
 func packedTooLarge() error {
-	return problem.New(problem.TooLarge, "the packed module holds more than %s or %d files", humanize.IBytes(MaxSize), MaxFiles).
+	return problem.New(problem.TooLarge, "the packed module holds more than %s or %d files", problem.Size(MaxSize), MaxFiles).
 		Hint("move what Terraform does not need out of the module's folder")
 }

@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
 
 	"tfstate/internal/problem"
@@ -61,7 +60,7 @@ func ReadUpTo(what, path string, limit int) ([]byte, error) {
 		return nil, Failure(what, path, err)
 	}
 	if len(text) > limit {
-		return nil, problem.New(problem.TooLarge, "%s %s is larger than %s", what, path, humanize.IBytes(uint64(limit))).
+		return nil, problem.New(problem.TooLarge, "%s %s is larger than %s", what, path, problem.Size(int64(limit))).
 			Hint("check that the path names the right file")
 	}
 	return text, nil

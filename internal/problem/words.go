@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/agext/levenshtein"
+	"github.com/dustin/go-humanize"
 )
 
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_/][A-Za-z0-9_@+=:,./-]*$`)
@@ -42,3 +43,6 @@ func Printable(text string) string {
 	}
 	return out.String()
 }
+
+// Size words a number of bytes, as in "1.5 MiB".
+func Size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
