@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,28 +80,37 @@ func (m *Member) worthShrinking(size, inUse int64, full, routine bool) bool {
 // exception is a full database, which takes no writes until this is done.
 func (m *Member) Shrink(ctx context.Context, routine bool) (done bool, err error) {
 	for range config.MaxMembers + 1 {
-		if done, err = m.shrinkNext(ctx, routine); !errors.Is(err, errShrunkOne) {
-			return done, err
+		if step, err := m.shrinkNext(ctx, routine); step != shrunkOne {
+			return step == shrinkDone, err
 		}
 	}
 	return true, nil
 }
 
-var errShrunkOne = errors.New("look again")
+// shrinkStep is how one look at the members' files has ended.
+type shrinkStep int
 
-func (m *Member) shrinkNext(ctx context.Context, routine bool) (done bool, err error) {
+const (
+	shrinkDone shrinkStep = iota
+	// shrinkLater has to wait for a member, or has failed.
+	shrinkLater
+	// shrunkOne calls for another look.
+	shrunkOne
+)
+
+func (m *Member) shrinkNext(ctx context.Context, routine bool) (_ shrinkStep, err error) {
 	_, n := m.current()
 	if n == nil || !n.leading() {
-		return true, nil
+		return shrinkDone, nil
 	}
 	full := n.full()
 	worth := func(r surveyed) bool { return m.worthShrinking(r.Size, r.SizeInUse, full, routine) }
 	if size, inUse := m.sizes(n); !full && !m.worthShrinking(size, inUse, false, routine) && !slices.ContainsFunc(m.lastSurvey(), worth) {
-		return true, nil
+		return shrinkDone, nil
 	}
 	rows := slices.DeleteFunc(m.survey(ctx, n, helloRequest{Probe: true, Settle: true}), func(r surveyed) bool { return r.member == nil })
 	if slices.ContainsFunc(rows, func(r surveyed) bool { return r.Defragmenting || !full && (r.err != nil || !r.InQuorum) }) {
-		return false, nil
+		return shrinkLater, nil
 	}
 	// Followers first. The leader's turn comes after it has handed over.
 	if i := slices.IndexFunc(rows, func(r surveyed) bool { return r.Boot == m.boot }); i >= 0 {
@@ -115,19 +123,22 @@ func (m *Member) shrinkNext(ctx context.Context, routine bool) (done bool, err e
 			err = problem.New(problem.NoSpace, "member %s has no room to defragment its database", row.name).
 				Hint("free %s on its disk", problem.Size(row.SizeInUse+leastDisk))
 		default:
-			return false, cmp.Or(m.shrinkOne(ctx, n, row), errShrunkOne)
+			if err := m.shrinkOne(ctx, n, row); err != nil {
+				return shrinkLater, err
+			}
+			return shrunkOne, nil
 		}
 	}
 	if !full || slices.ContainsFunc(rows, func(r surveyed) bool { return r.Size > m.cfg.Quota/100*95 }) {
-		return true, err
+		return shrinkDone, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, m.callTimeout())
 	defer cancel()
 	if err := n.disarm(ctx, etcdserverpb.AlarmType_NOSPACE); err != nil {
-		return false, err
+		return shrinkLater, err
 	}
 	m.log.Info("the database has room again, and takes writes")
-	return true, nil
+	return shrinkDone, nil
 }
 
 func (m *Member) shrinkOne(ctx context.Context, n *node, row surveyed) (err error) {
