@@ -12,10 +12,8 @@ import (
 	"tfstate/internal/blob"
 	"tfstate/internal/cluster"
 	"tfstate/internal/datadir"
-	"tfstate/internal/keyring"
 	"tfstate/internal/server"
 	"tfstate/internal/store"
-	"tfstate/internal/textfile"
 	"tfstate/internal/upkeep"
 )
 
@@ -144,56 +142,4 @@ func (a *appliance) verify(ctx context.Context) (api.Inventory, error) {
 		s.damaged.Store(int64(found.Damaged))
 	}
 	return found, err
-}
-
-// watchKey follows the key file and the store's data keys, which is all that a member does for a rotation.
-func (a *appliance) watchKey(ctx context.Context) {
-	for tick := time.Tick(time.Second); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		complaint := ""
-		if err := a.reloadKey(); err != nil {
-			complaint = err.Error()
-		}
-		if before := a.keyProblem.Swap(&complaint); complaint != "" && (before == nil || *before != complaint) {
-			a.log.Warn("keeping the key in use", "error", complaint, "hint", "put the right key file back before this member is stopped")
-		}
-		// A failure here is one of the disk or of the member, which say so themselves, and the next round tries again.
-		if s := a.storage.Load(); s != nil && a.member.Standstill() == nil && s.kv.Refresh(ctx) == nil {
-			_ = a.member.Remember(s.kv.Identity())
-		}
-	}
-}
-
-func (a *appliance) reloadKey() error {
-	if a.cfg.KeyCredential != "" {
-		return nil // that copy never changes
-	}
-	text, err := textfile.Read("key file", a.keys.Path())
-	if err != nil {
-		return err
-	}
-	return a.takeKey(text)
-}
-
-func (a *appliance) takeKey(text []byte) error {
-	s := a.storage.Load()
-	changed, err := a.keys.Take(text, func(ring *keyring.Ring) error {
-		if s == nil {
-			return cluster.CheckKey(a.cfg.DataDir, ring)
-		}
-		_, err := s.kv.Identity().Unlock(ring)
-		return err
-	})
-	if changed {
-		a.log.Info("loaded the changed key file", "key", a.keys.Ring().ID())
-		if err := datadir.WriteFile(a.cfg.DataDir.CAFile(), a.keys.Ring().ClientBundle(), 0o644); err != nil {
-			a.log.Error("ca.pem is out of date until the next start", "error", err)
-		}
-		a.handOver()
-	}
-	return err
 }

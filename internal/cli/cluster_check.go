@@ -60,10 +60,3 @@ func printCheck(cmd *cobra.Command, check api.Check) error {
 	}
 	return err
 }
-
-func describeDamage(d api.Damage) string {
-	if d.State == "" {
-		return d.Error
-	}
-	return fmt.Sprintf("version %d of %s: %s", d.Version, d.State, d.Error)
-}

@@ -2,13 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"tfstate/internal/api"
 	"tfstate/internal/appliance"
 )
 
@@ -45,14 +42,4 @@ Then start it as usual, and the others empty. One that comes back with its old d
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "recover a member that has stood down, whose data is known to be old or damaged")
 	return addJSONFlag(withSettings(cmd))
-}
-
-func contents(found api.Inventory) string {
-	return fmt.Sprintf("%s with %s", english.Plural(found.States, "state", ""), english.Plural(found.Versions, "version", ""))
-}
-
-func sayDamage(cmd *cobra.Command, found api.Inventory) {
-	for _, d := range found.Damage {
-		say(cmd, "damaged: %s", describeDamage(d))
-	}
 }

@@ -2,16 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"io/fs"
-	"os"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -21,7 +18,6 @@ import (
 	"tfstate/internal/datadir"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
-	"tfstate/internal/state"
 	"tfstate/internal/textfile"
 )
 
@@ -41,22 +37,6 @@ type target struct {
 	authority []byte
 	// local is set if the server is the member in the data directory.
 	local *datadir.Endpoint
-}
-
-// setting returns a flag's value, or else its variable's.
-func setting(cmd *cobra.Command, flag string) string {
-	variable := "TFSTATE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-	return strings.TrimSpace(cmp.Or(cmd.Flag(flag).Value.String(), os.Getenv(variable)))
-}
-
-// requireFilled keeps an unset shell variable from quietly choosing a default, such as the local member or its admin token.
-func requireFilled(cmd *cobra.Command, flags ...string) error {
-	for _, flag := range flags {
-		if f := cmd.Flag(flag); f.Changed && f.Value.String() == "" {
-			return usageError(cmd, "--%s is empty", flag)
-		}
-	}
-	return nil
 }
 
 // usesInstalled reports whether a command is about the member that the package runs.
@@ -191,50 +171,4 @@ func readAuthority(path string) (*x509.CertPool, []byte, error) {
 		return nil, nil, problem.New(problem.Invalid, "CA file %s holds no PEM certificate", path).Hint("use the ca.pem from a member's data directory")
 	}
 	return pool, text, nil
-}
-
-// withClient is the RunE of a command that talks to a server.
-func withClient(run func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		s, err := openSession(cmd, false)
-		if err != nil {
-			return err
-		}
-		defer s.close()
-		return run(cmd, s.client, args)
-	}
-}
-
-// withState is withClient for a command whose first argument is a state's name.
-func withState(cmd *cobra.Command, run func(c *client.Client, name state.Name, args []string) error) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = argsAsInUse, completeStates
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		name, err := state.ParseName(args[0])
-		if err != nil {
-			return err
-		}
-		return withClient(func(_ *cobra.Command, c *client.Client, _ []string) error { return run(c, name, args[1:]) })(cmd, args)
-	}
-	return cmd
-}
-
-func completeStates(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveDefault
-	}
-	t, err := findTarget(cmd)
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
-	defer cancel()
-	states, _ := client.New(t.Config).States(ctx, prefix, cmd.Name() == "restore")
-	var names []string
-	for _, s := range states {
-		// Shells evaluate what they complete, so only names that need no quoting are offered.
-		if problem.Arg(s.Name) == s.Name {
-			names = append(names, s.Name)
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }

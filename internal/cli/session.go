@@ -1,22 +1,14 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"tfstate/internal/appliance"
-	"tfstate/internal/child"
 	"tfstate/internal/client"
 	"tfstate/internal/cluster"
-	"tfstate/internal/config"
 	"tfstate/internal/datadir"
 	"tfstate/internal/problem"
 )
@@ -87,45 +79,14 @@ func (s session) patient(cmd *cobra.Command) (*client.Client, error) {
 	return s.client.WithPatience(patience), err
 }
 
-func durationSetting(cmd *cobra.Command, flag string, fallback time.Duration) (time.Duration, error) {
-	text := cmp.Or(setting(cmd, flag), fallback.String())
-	d, err := config.ParseDuration(text)
-	if err != nil {
-		return 0, usageError(cmd, "--%s cannot be %.40q: %w", flag, text, err)
-	}
-	return d, nil
-}
-
-// holdSignals returns a context that ends at the first signal to stop. From then on none ends this process, nor does a
-// closed terminal or pipe, and it cannot be suspended: Terraform needs it to keep its lock and save its state.
-// With sharedTerminal, Ctrl-C and Ctrl-Z are the child's business.
-func holdSignals(cmd *cobra.Command, sharedTerminal bool, tell func(string)) context.Context {
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	if !sharedTerminal {
-		signal.Notify(signals, syscall.SIGTSTP)
-	}
-	ctx, interrupt := context.WithCancelCause(context.WithoutCancel(cmd.Context()))
-	if err := context.Cause(cmd.Context()); err != nil {
-		interrupt(err)
-	}
-	go func() {
-		for sig := range signals {
-			switch {
-			case sig == syscall.SIGTSTP:
-				tell("a run cannot be suspended, since its locks would lapse; Ctrl-C stops it")
-			case sig == os.Interrupt && sharedTerminal && child.InForeground():
-			case ctx.Err() == nil:
-				interrupt(child.Signalled{Signal: sig})
-				tell("stopping; an apply that has begun first saves its state")
-			default:
-				tell(fmt.Sprintf("still stopping; `kill -9 %d` ends it sooner, and may lose what was just created", os.Getpid()))
-			}
+// withClient is the RunE of a command that talks to a server.
+func withClient(run func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		s, err := openSession(cmd, false)
+		if err != nil {
+			return err
 		}
-	}()
-	return ctx
+		defer s.close()
+		return run(cmd, s.client, args)
+	}
 }

@@ -1,9 +1,14 @@
 package cli
 
 import (
+	"context"
+	"time"
+
 	"github.com/spf13/cobra"
 
+	"tfstate/internal/client"
 	"tfstate/internal/problem"
+	"tfstate/internal/state"
 )
 
 func newState() *cobra.Command {
@@ -22,4 +27,38 @@ func versionFlag(cmd *cobra.Command, usage string) *uint64 {
 		return nil
 	}
 	return number
+}
+
+// withState is withClient for a command whose first argument is a state's name.
+func withState(cmd *cobra.Command, run func(c *client.Client, name state.Name, args []string) error) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = argsAsInUse, completeStates
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name, err := state.ParseName(args[0])
+		if err != nil {
+			return err
+		}
+		return withClient(func(_ *cobra.Command, c *client.Client, _ []string) error { return run(c, name, args[1:]) })(cmd, args)
+	}
+	return cmd
+}
+
+func completeStates(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	t, err := findTarget(cmd)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	states, _ := client.New(t.Config).States(ctx, prefix, cmd.Name() == "restore")
+	var names []string
+	for _, s := range states {
+		// Shells evaluate what they complete, so only names that need no quoting are offered.
+		if problem.Arg(s.Name) == s.Name {
+			names = append(names, s.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
 }

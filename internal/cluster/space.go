@@ -3,9 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 
@@ -82,45 +80,6 @@ func (m *Member) Headroom() error {
 			Hint("free at least %s there", problem.Size(m.cfg.MinFreeDisk))
 	}
 	return nil
-}
-
-// pin keeps the revisions from now on, until release is called. The leader learns of it by asking.
-func (m *Member) pin() (release func()) {
-	p := &pin{max(m.Revision(), 1), time.Now()}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.pins = append(m.pins, p)
-	return func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.pins = slices.DeleteFunc(m.pins, func(other *pin) bool { return other == p })
-	}
-}
-
-type pin struct {
-	rev   int64
-	since time.Time
-}
-
-// pinned returns the revision of the oldest pin, or 0, and its age.
-func (m *Member) pinned() (int64, time.Duration) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if len(m.pins) == 0 {
-		return 0, 0
-	}
-	return m.pins[0].rev, time.Since(m.pins[0].since)
-}
-
-// Revision returns the newest revision that this member has applied.
-func (m *Member) Revision() (rev int64) {
-	if _, n := m.current(); n != nil {
-		_ = n.guard.use(context.Background(), func(context.Context) error {
-			rev = n.server.KV().Rev()
-			return nil
-		})
-	}
-	return rev
 }
 
 // settle makes the figure for the space in use current: bbolt counts a page as free two commits after it

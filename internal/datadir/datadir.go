@@ -2,20 +2,15 @@
 package datadir
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"tfstate/internal/problem"
-	"tfstate/internal/textfile"
 )
 
 // Dir is the path of a data directory.
@@ -137,69 +132,3 @@ func (d Dir) InUse() bool {
 	_ = lock.Unlock()
 	return err == nil && !free
 }
-
-// WriteFile replaces a file whole. The change is on disk when it returns.
-func WriteFile(path string, data []byte, mode fs.FileMode) error {
-	dir := filepath.Dir(path)
-	if err := renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode)); err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	return Sync(dir)
-}
-
-// Sync makes the changes to a directory's entries durable.
-func Sync(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
-
-// WriteJSON stores value as WriteFile does.
-func WriteJSON[T any](path string, value T) error {
-	text, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return WriteFile(path, append(text, '\n'), 0o600)
-}
-
-// ReadJSON loads what WriteJSON stored. A missing file gives fs.ErrNotExist.
-func ReadJSON[T any](path string) (T, error) {
-	var value T
-	text, err := textfile.Read("file", path)
-	if err != nil {
-		return value, err
-	}
-	if err := json.Unmarshal(text, &value); err != nil {
-		return value, fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	return value, nil
-}
-
-// LocalServerName is a name in every built-in certificate. Asking for it gets
-// that certificate even from a member that shows others the user's own.
-const LocalServerName = "local.tfstate.invalid"
-
-// Endpoint is the content of EndpointFile.
-type Endpoint struct {
-	// URL reaches the member from its own machine.
-	URL string `json:"url"`
-	// PublicURL is the best guess at how other machines reach it.
-	PublicURL string `json:"public_url"`
-	// OwnCertificate is set if clients are shown the user's certificate, not a built-in one.
-	OwnCertificate bool `json:"own_certificate"`
-	Authentication bool `json:"authentication"`
-	// KeyFile and BackupDir are the absolute paths that the member uses.
-	KeyFile   string `json:"key_file"`
-	BackupDir string `json:"backup_dir"`
-	// Member is its name, and Clustered is set if it has a list of members.
-	Member    string `json:"member"`
-	Clustered bool   `json:"clustered,omitempty"`
-	// OnDemand marks a store that no server has run on. Every command starts its member when it needs it.
-	OnDemand bool `json:"on_demand,omitempty"`
-}
-
-// TLS reports whether the member serves HTTPS.
-func (e Endpoint) TLS() bool { return strings.HasPrefix(e.URL, "https:") }

@@ -40,3 +40,13 @@ func openAPI(r *request) error {
 	_, err := r.w.Write(api.OpenAPI)
 	return err
 }
+
+// terminate answers first. The stop then waits for this request as for any other.
+func (s *Server) terminate(r *request) error {
+	if err := r.caller.RequireAll(auth.Write, "*"); err != nil {
+		return err
+	}
+	s.cfg.Log.Info("asked to stop through /termination", "caller", r.caller.Name, "from", remoteHost(r))
+	defer s.cfg.Terminate()
+	return reply(r, api.Health{Status: "ok"}, nil)
+}

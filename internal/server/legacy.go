@@ -73,13 +73,3 @@ func (r *request) unlock(release state.Release) error {
 	out, err := r.States.Unlock(r.Context(), r.caller, r.name, release)
 	return reply(r, out, err)
 }
-
-// terminate answers first. The stop then waits for this request as for any other.
-func (s *Server) terminate(r *request) error {
-	if err := r.caller.RequireAll(auth.Write, "*"); err != nil {
-		return err
-	}
-	s.cfg.Log.Info("asked to stop through /termination", "caller", r.caller.Name, "from", remoteHost(r))
-	defer s.cfg.Terminate()
-	return reply(r, api.Health{Status: "ok"}, nil)
-}

@@ -26,6 +26,9 @@ import (
 	"tfstate/internal/state"
 )
 
+// MaxHeaderSize limits a request's line and headers.
+const MaxHeaderSize = 32 << 10
+
 // Services are the parts that exist once the store is open.
 type Services struct {
 	States    *state.Service

@@ -1,0 +1,29 @@
+package datadir
+
+import "strings"
+
+// LocalServerName is a name in every built-in certificate. Asking for it gets
+// that certificate even from a member that shows others the user's own.
+const LocalServerName = "local.tfstate.invalid"
+
+// Endpoint is the content of EndpointFile.
+type Endpoint struct {
+	// URL reaches the member from its own machine.
+	URL string `json:"url"`
+	// PublicURL is the best guess at how other machines reach it.
+	PublicURL string `json:"public_url"`
+	// OwnCertificate is set if clients are shown the user's certificate, not a built-in one.
+	OwnCertificate bool `json:"own_certificate"`
+	Authentication bool `json:"authentication"`
+	// KeyFile and BackupDir are the absolute paths that the member uses.
+	KeyFile   string `json:"key_file"`
+	BackupDir string `json:"backup_dir"`
+	// Member is its name, and Clustered is set if it has a list of members.
+	Member    string `json:"member"`
+	Clustered bool   `json:"clustered,omitempty"`
+	// OnDemand marks a store that no server has run on. Every command starts its member when it needs it.
+	OnDemand bool `json:"on_demand,omitempty"`
+}
+
+// TLS reports whether the member serves HTTPS.
+func (e Endpoint) TLS() bool { return strings.HasPrefix(e.URL, "https:") }
