@@ -2,10 +2,7 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"strings"
-
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"tfstate/internal/datadir"
 	"tfstate/internal/problem"
@@ -17,8 +14,6 @@ const (
 	// leastDisk is etcd's next log segment and its database's next step. It exits if it cannot have them.
 	leastDisk = 96 << 20
 )
-
-func (n *node) full() bool { return len(n.alarms(etcdserverpb.AlarmType_NOSPACE)) > 0 }
 
 // sizes returns the database file's size and the part of it in use. They are 0 during a defragmentation, which would block the question.
 func (m *Member) sizes(n *node) (size, inUse int64) {
@@ -96,14 +91,4 @@ func (m *Member) settle(n *node) (settled bool) {
 		return nil
 	})
 	return settled
-}
-
-// disarm clears the alarms of one kind. An alarm must be named in full, or etcd clears all kinds.
-func (n *node) disarm(ctx context.Context, kind etcdserverpb.AlarmType) error {
-	for _, member := range n.alarms(kind) {
-		if _, err := n.server.Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: member, Alarm: kind}); err != nil {
-			return fmt.Errorf("clear the alarm %s: %w", kind, err)
-		}
-	}
-	return nil
 }

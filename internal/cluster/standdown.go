@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
-
 	"tfstate/internal/datadir"
 	"tfstate/internal/problem"
 )
@@ -93,13 +91,4 @@ func (m *Member) judgePeers(greetings []greeting, clusterID, memberID uint64, on
 		}
 	}
 	return nil
-}
-
-func (n *node) alarms(kind etcdserverpb.AlarmType) (members []uint64) {
-	for _, alarm := range n.server.Alarms() {
-		if alarm.GetAlarm() == kind {
-			members = append(members, alarm.GetMemberID())
-		}
-	}
-	return members
 }

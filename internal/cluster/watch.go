@@ -67,12 +67,6 @@ func (m *Member) reportPeer(row surveyed) {
 	}
 }
 
-func (m *Member) lastSurvey() []surveyed {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.surveyed
-}
-
 // judgeSelf returns the reason for a running member to stand down, if there is one.
 func (m *Member) judgeSelf(ctx context.Context, n *node, rows []surveyed) error {
 	if m.currentVerdict() == condemned {
