@@ -9,6 +9,7 @@ import (
 
 	"tfstate/internal/client"
 	"tfstate/internal/importer"
+	"tfstate/internal/legacy"
 	"tfstate/internal/problem"
 )
 
@@ -26,7 +27,7 @@ func newImportDir() *cobra.Command {
 		Long: `Copy a tree of .tfstate files, such as "tfstate backup export" writes. Each is named by its path:
 prod/network.tfstate becomes prod/network.`,
 	}
-	return importing(cmd, func(args []string, use func([]importer.Candidate) error) error {
+	return importing(cmd, func(args []string, use func([]legacy.Candidate) error) error {
 		found, err := importer.FindFiles(args[0])
 		if err != nil {
 			return err
@@ -36,7 +37,7 @@ prod/network.tfstate becomes prod/network.`,
 }
 
 // importing completes a command with a function that finds states, and passes them to use while they can be read.
-func importing(cmd *cobra.Command, find func(args []string, use func([]importer.Candidate) error) error) *cobra.Command {
+func importing(cmd *cobra.Command, find func(args []string, use func([]legacy.Candidate) error) error) *cobra.Command {
 	var im importer.Importer
 	cmd.Flags().BoolVar(&im.DryRun, "dry-run", false, "say what would happen, and store nothing")
 	cmd.Flags().StringVar(&im.Into, "into", "", "put this `prefix` and a slash before every name")
@@ -48,7 +49,7 @@ func importing(cmd *cobra.Command, find func(args []string, use func([]importer.
 				say(cmd, "hint: %s", r.Hint)
 			}
 		}
-		return find(args, func(found []importer.Candidate) error {
+		return find(args, func(found []legacy.Candidate) error {
 			if len(found) == 0 {
 				return problem.New(problem.NotFound, "no states were found").Hint("check the folder, or the endpoints and --prefix; keys usually begin with a slash")
 			}

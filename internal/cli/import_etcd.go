@@ -8,7 +8,6 @@ import (
 
 	"tfstate/internal/blob"
 	"tfstate/internal/config"
-	"tfstate/internal/importer"
 	"tfstate/internal/keyring"
 	"tfstate/internal/legacy"
 	"tfstate/internal/outside"
@@ -39,7 +38,7 @@ etcdv3 prefix /prod/app/ both become prod/app, and that prefix's workspace stage
 	flags.StringVar(&given.ClientCert, "etcd-cert", "", "`file` of the client certificate")
 	flags.StringVar(&given.ClientKey, "etcd-key", "", "`file` of that certificate's key")
 	flags.StringVar(&given.PasswordFile, "etcd-password-file", "", "YAML `file` with username and password")
-	return importing(cmd, func(_ []string, use func([]importer.Candidate) error) error {
+	return importing(cmd, func(_ []string, use func([]legacy.Candidate) error) error {
 		settings, configuredKey, err := config.EtcdIn(*file, given)
 		if err != nil {
 			return err

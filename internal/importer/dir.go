@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tfstate/internal/blob"
+	"tfstate/internal/legacy"
 	"tfstate/internal/problem"
 	"tfstate/internal/textfile"
 )
@@ -16,7 +17,7 @@ import (
 const extension = ".tfstate"
 
 // FindFiles lists the state files under dir. Each is named by its path without the extension.
-func FindFiles(dir string) (found []Candidate, err error) {
+func FindFiles(dir string) (found []legacy.Candidate, err error) {
 	if info, err := os.Stat(dir); err != nil {
 		return nil, textfile.Failure("folder", dir, err)
 	} else if !info.IsDir() {
@@ -26,11 +27,11 @@ func FindFiles(dir string) (found []Candidate, err error) {
 		file := filepath.Join(dir, name)
 		switch {
 		case walkErr != nil:
-			found = append(found, Candidate{Source: file, Name: name, Read: func(context.Context) ([]byte, error) { return nil, textfile.Failure("folder", file, walkErr) }})
+			found = append(found, legacy.Candidate{Source: file, Name: name, Read: func(context.Context) ([]byte, error) { return nil, textfile.Failure("folder", file, walkErr) }})
 		case entry.IsDir() && (entry.Name() == ".terraform" || entry.Name() == ".git"):
 			return fs.SkipDir // the terraform.tfstate in .terraform holds a backend's settings
 		case !entry.IsDir() && strings.EqualFold(path.Ext(name), extension):
-			found = append(found, Candidate{Source: file, Name: name[:len(name)-len(extension)], Read: func(context.Context) ([]byte, error) { return readFile(file) }})
+			found = append(found, legacy.Candidate{Source: file, Name: name[:len(name)-len(extension)], Read: func(context.Context) ([]byte, error) { return readFile(file) }})
 		}
 		return nil
 	})

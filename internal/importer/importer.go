@@ -10,20 +10,11 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/client"
+	"tfstate/internal/legacy"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
 	"tfstate/internal/statefile"
 )
-
-// Candidate is a state that has been found.
-type Candidate struct {
-	// Source is its key or file, and Name what it is to be called, not yet checked.
-	Source, Name string
-	// Superseded, if set, says by what; it is then passed over.
-	Superseded string
-	// Read returns its bytes, or why it cannot be imported.
-	Read func(context.Context) ([]byte, error)
-}
 
 // The values of Result.Status.
 const (
@@ -56,8 +47,8 @@ type Importer struct {
 }
 
 // Run goes on past a state that fails. It stops early only if the store does not answer, or ctx ends.
-func (im Importer) Run(ctx context.Context, candidates []Candidate) ([]Result, error) {
-	slices.SortStableFunc(candidates, func(a, b Candidate) int { return strings.Compare(a.Source, b.Source) })
+func (im Importer) Run(ctx context.Context, candidates []legacy.Candidate) ([]Result, error) {
+	slices.SortStableFunc(candidates, func(a, b legacy.Candidate) int { return strings.Compare(a.Source, b.Source) })
 	sources := map[state.Name][]string{}
 	for _, c := range candidates {
 		if name, err := im.nameOf(c); err == nil && c.Superseded == "" {
@@ -88,14 +79,14 @@ func (im Importer) Run(ctx context.Context, candidates []Candidate) ([]Result, e
 	return results, nil
 }
 
-func (im Importer) nameOf(c Candidate) (state.Name, error) {
+func (im Importer) nameOf(c legacy.Candidate) (state.Name, error) {
 	if im.Into == "" {
 		return state.ParseName(c.Name)
 	}
 	return state.ParseName(strings.TrimSuffix(im.Into, "/") + "/" + strings.TrimPrefix(c.Name, "/"))
 }
 
-func (im Importer) copy(ctx context.Context, c Candidate, name state.Name, r *Result) error {
+func (im Importer) copy(ctx context.Context, c legacy.Candidate, name state.Name, r *Result) error {
 	content, err := c.Read(ctx)
 	if err != nil {
 		return err

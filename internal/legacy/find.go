@@ -11,7 +11,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"tfstate/internal/blob"
-	"tfstate/internal/importer"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 )
@@ -22,18 +21,28 @@ var (
 	leaseKey = regexp.MustCompile(`^(.*)/[0-9a-f]{8,16}$`)
 )
 
+// Candidate is a state that another backend has left behind, to be imported.
+type Candidate struct {
+	// Source is its key or file, and Name what it is to be called, not yet checked.
+	Source, Name string
+	// Superseded, if set, says by what; it is then passed over.
+	Superseded string
+	// Read returns its bytes, or why it cannot be imported.
+	Read func(context.Context) ([]byte, error)
+}
+
 // finder looks through an etcd as it was at one revision.
 type finder struct {
 	etcd  store.Foreign
 	rev   int64
-	found []importer.Candidate
+	found []Candidate
 	// changed has the revision of each candidate's source.
 	changed map[string]int64
 }
 
 // Find lists the states of every old layout whose keys begin with prefix. It changes nothing.
 // If tfstate has served from this etcd, ours is its store, whose states are newer than the old keys that they came from.
-func Find(ctx context.Context, etcd store.Foreign, prefix string, ours *Keys) ([]importer.Candidate, error) {
+func Find(ctx context.Context, etcd store.Foreign, prefix string, ours *Keys) ([]Candidate, error) {
 	f := &finder{etcd: etcd, changed: map[string]int64{}}
 	spellings, others, err := f.sort(ctx, prefix)
 	if err != nil {
@@ -109,7 +118,7 @@ func (f *finder) consider(ctx context.Context, key string, chunked map[string]ol
 		_, was, oldErr := old.read(ctx, f.etcd, blob.MaxSize)
 		_, is, newErr := newer.read(ctx, f.etcd, blob.MaxSize)
 		if oldErr == nil && newErr == nil && was.Lineage == is.Lineage && was.Serial <= is.Serial {
-			f.found = append(f.found, importer.Candidate{Source: key, Name: spelling, Superseded: "by " + newer.key()})
+			f.found = append(f.found, Candidate{Source: key, Name: spelling, Superseded: "by " + newer.key()})
 			return nil
 		}
 	}
@@ -129,7 +138,7 @@ var errLocked = problem.New(problem.Conflict, "it is locked").Hint("import again
 func (f *finder) add(old oldState, spelling string, locked bool) {
 	key, changed, chunks := old.key(), old.head.ModRevision, old.chunks
 	f.changed[key] = changed
-	f.found = append(f.found, importer.Candidate{Source: key, Name: spelling, Read: func(ctx context.Context) ([]byte, error) {
+	f.found = append(f.found, Candidate{Source: key, Name: spelling, Read: func(ctx context.Context) ([]byte, error) {
 		if locked {
 			return nil, errLocked
 		}

@@ -8,7 +8,6 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
-	"tfstate/internal/importer"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
 	"tfstate/internal/statefile"
@@ -61,7 +60,7 @@ func (f *finder) supersede(ctx context.Context, k *Keys, prefix string) error {
 }
 
 // outdated reports whether an old state is the one that was taken over, or an earlier version of ours.
-func (f *finder) outdated(ctx context.Context, c importer.Candidate, p position, ours api.State) bool {
+func (f *finder) outdated(ctx context.Context, c Candidate, p position, ours api.State) bool {
 	if taken := p.record.Value; c.Source == taken.Key {
 		return f.changed[c.Source] == taken.Rev
 	}
@@ -70,8 +69,8 @@ func (f *finder) outdated(ctx context.Context, c importer.Candidate, p position,
 	return cmp.Or(readErr, err) == nil && ours.Version != 0 && !p.diverged() && old.Lineage == ours.Lineage && old.Serial <= ours.Serial
 }
 
-func (k *Keys) candidate(name state.Name, obstacle error) importer.Candidate {
-	return importer.Candidate{Source: "tfstate's " + string(name), Name: string(name), Read: func(ctx context.Context) ([]byte, error) {
+func (k *Keys) candidate(name state.Name, obstacle error) Candidate {
+	return Candidate{Source: "tfstate's " + string(name), Name: string(name), Read: func(ctx context.Context) ([]byte, error) {
 		content, err := k.States.Read(ctx, auth.Anonymous(), name, 0)
 		if err := cmp.Or(obstacle, err); err != nil {
 			return nil, err

@@ -6,7 +6,6 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/audit"
 	"tfstate/internal/problem"
-	"tfstate/internal/upkeep"
 )
 
 func (s *Server) requireMembers(r *request) error {
@@ -55,5 +54,5 @@ func (s *Server) checkCluster(r *request) error {
 		return err
 	}
 	members, err := s.cfg.Cluster.Check(r.Context())
-	return reply(r, upkeep.Diagnose(members), err)
+	return reply(r, diagnose(members), err)
 }

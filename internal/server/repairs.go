@@ -1,4 +1,4 @@
-package upkeep
+package server
 
 import (
 	"fmt"
@@ -8,8 +8,8 @@ import (
 	"tfstate/internal/state"
 )
 
-// Diagnose names the repairs for what the members found in their copies.
-func Diagnose(members []api.MemberCheck) api.Check {
+// diagnose names the repairs for what the members found in their copies.
+func diagnose(members []api.MemberCheck) api.Check {
 	check := api.Check{Members: members, Repairs: []string{}}
 	add := func(format string, args ...any) {
 		if repair := fmt.Sprintf(format, args...); !slices.Contains(check.Repairs, repair) {
