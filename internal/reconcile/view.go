@@ -155,3 +155,18 @@ func (r record) lackOfWorkers(workers []api.Worker) string {
 		return "; no worker can take it, since pool " + pool + " has none; " + start
 	}
 }
+
+// shownRun is the run that says most about the chain now, or 0.
+func (r record) shownRun() uint64 {
+	switch {
+	case r.Active != nil && r.Active.Kind != api.RunDrift:
+		return r.Active.Number
+	case r.Deleting != nil && r.Deleting.Run != 0:
+		return r.Deleting.Run
+	case r.Plan != nil:
+		return r.Plan.Number
+	case r.Last != nil:
+		return r.Last.Number
+	}
+	return 0
+}
