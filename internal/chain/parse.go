@@ -68,8 +68,8 @@ func (f File) GuessName() string {
 func (f File) Parse(naming Naming) ([]*Chain, error) {
 	d := decoder{&Report{File: f.Path}}
 	docs := documents(f.Text, d.Report)
-	if len(docs) > MaxChains {
-		d.Add(docs[MaxChains].line, mistake("a file may hold at most %d chains", MaxChains))
+	if len(docs) > maxChains {
+		d.Add(docs[maxChains].line, mistake("a file may hold at most %d chains", maxChains))
 	}
 	if err := d.Err(); err != nil {
 		return nil, err

@@ -12,8 +12,8 @@ import (
 	"tfstate/internal/tfconfig"
 )
 
-// KubeconfigOutput is the output that later modules get as a file.
-const KubeconfigOutput = "kubeconfig_contents"
+// kubeconfigOutput is the output that later modules get as a file.
+const kubeconfigOutput = "kubeconfig_contents"
 
 // Binding says where a variable's value comes from: one of Value, From and Secret is set.
 type Binding struct {
@@ -94,8 +94,8 @@ func (w wirer) wire() (out Wiring) {
 		}
 		out.Bindings = append(out.Bindings, b)
 	}
-	if out.Kubeconfig = named[KubeconfigOutput].From; out.Kubeconfig == nil {
-		out.Kubeconfig = w.nearest(KubeconfigOutput)
+	if out.Kubeconfig = named[kubeconfigOutput].From; out.Kubeconfig == nil {
+		out.Kubeconfig = w.nearest(kubeconfigOutput)
 	}
 	return out
 }
@@ -130,7 +130,7 @@ func (w wirer) named() map[string]Binding {
 		if _, ok := outputs[in.From.Name]; !ok {
 			w.Add(in.Line, mistake("module %s has no output %.80q", in.From.Module, in.From.Name).Hint("%s", Suggest(in.From.Name, slices.Sorted(maps.Keys(outputs)), "its outputs are")))
 		}
-		if _, ok := variables[in.Variable]; ok || in.Variable != KubeconfigOutput {
+		if _, ok := variables[in.Variable]; ok || in.Variable != kubeconfigOutput {
 			check(in.Variable, in.Line)
 		}
 		named[in.Variable] = Binding{Variable: variables[in.Variable], From: &in.From}

@@ -17,7 +17,7 @@ import (
 const (
 	MaxFile    = 4 << 20
 	MaxModules = 256
-	MaxChains  = 256
+	maxChains  = 256
 
 	maxValues   = 500_000
 	maxExpanded = 32 << 20

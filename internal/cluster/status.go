@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"tfstate/internal/api"
 	"tfstate/internal/config"
 	"tfstate/internal/problem"
@@ -123,10 +125,8 @@ func (m *Member) summarize(s api.ClusterStatus, voters int) (summary, hint strin
 		return "The cluster is one member, so it cannot survive a failure.", "three members survive the loss of any one; give each the same --members and --key-file"
 	}
 	summary = "The cluster is serving, but cannot survive another failure."
-	if n := s.FailuresTolerated; n == 1 {
-		summary = "The cluster is serving, and can survive the failure of 1 more member."
-	} else if n > 1 {
-		summary = fmt.Sprintf("The cluster is serving, and can survive the failure of %d more members.", n)
+	if n := s.FailuresTolerated; n > 0 {
+		summary = "The cluster is serving, and can survive the failure of " + english.Plural(n, "more member", "") + "."
 	}
 	if len(ailing) > 0 {
 		hint = "look at " + names + "; a rebuilt machine joins by itself, and one that is gone for good needs `tfstate cluster remove NAME` and a new member list"

@@ -23,6 +23,11 @@ var (
 	authorityEnd   = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
 )
 
+const (
+	clientAuthorityName = "tfstate CA"
+	memberAuthorityName = "tfstate members"
+)
+
 // Authority signs certificates.
 type Authority struct {
 	cert *x509.Certificate
@@ -83,7 +88,7 @@ func newClientAuthority() (storedAuthority, error) {
 	if err != nil {
 		return storedAuthority{}, err
 	}
-	authority, err := selfSign("tfstate CA", hex.EncodeToString(randomBytes(8)), new(big.Int).SetBytes(randomBytes(16)), key)
+	authority, err := selfSign(clientAuthorityName, hex.EncodeToString(randomBytes(8)), new(big.Int).SetBytes(randomBytes(16)), key)
 	if err != nil {
 		return storedAuthority{}, err
 	}
@@ -113,7 +118,7 @@ func (s storedAuthority) open() (*Authority, error) {
 // deriveMemberAuthority gives every holder of a generation the same authority.
 func deriveMemberAuthority(gen generation) (*Authority, error) {
 	key := ed25519.NewKeyFromSeed(derive(gen.Secret, "member authority"))
-	return selfSign("tfstate members", gen.ID, big.NewInt(1), key)
+	return selfSign(memberAuthorityName, gen.ID, big.NewInt(1), key)
 }
 
 func selfSign(name, keyID string, serial *big.Int, key crypto.Signer) (*Authority, error) {
@@ -132,4 +137,10 @@ func selfSign(name, keyID string, serial *big.Int, key crypto.Signer) (*Authorit
 	}
 	cert, err := x509.ParseCertificate(der)
 	return &Authority{cert: cert, key: key}, err
+}
+
+// IsAuthority reports whether cert is named like an authority from some cluster key.
+func IsAuthority(cert *x509.Certificate) bool {
+	name := cert.Subject.CommonName
+	return cert.Subject.SerialNumber != "" && (name == clientAuthorityName || name == memberAuthorityName)
 }

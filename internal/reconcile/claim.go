@@ -20,8 +20,8 @@ import (
 	"tfstate/internal/store"
 )
 
-// RunTTL is how long a run outlives its last heartbeat, and a worker its last announcement.
-const RunTTL = 20 * time.Second
+// runTTL is how long a run outlives its last heartbeat, and a worker its last announcement.
+const runTTL = 20 * time.Second
 
 // claimTries bounds the work of one request when other workers keep being first.
 const claimTries = 8
@@ -80,7 +80,7 @@ func (s *Service) announce(ctx context.Context, w api.Worker, offer api.Offer) e
 			return err
 		}
 	}
-	lease, err := s.Store.Grant(ctx, RunTTL)
+	lease, err := s.Store.Grant(ctx, runTTL)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (s *Service) begin(ctx context.Context, caller auth.Caller, w api.Worker, o
 	if err != nil {
 		return api.Order{}, err
 	}
-	lease, err := s.Store.Grant(ctx, RunTTL)
+	lease, err := s.Store.Grant(ctx, runTTL)
 	if err != nil {
 		return api.Order{}, err
 	}

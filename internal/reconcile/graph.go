@@ -13,10 +13,7 @@ import (
 
 // Graph says how the modules of an instance follow each other. It reads that from the file that was submitted.
 func (s *Service) Graph(ctx context.Context, caller auth.Caller, id instance.ID) (out api.ChainGraph, err error) {
-	if err := caller.Require(auth.Read, string(id.Name())); err != nil {
-		return out, err
-	}
-	rec, err := s.loadExisting(ctx, caller, id)
+	rec, err := s.loadReadable(ctx, caller, id)
 	if err != nil {
 		return out, err
 	}

@@ -17,8 +17,8 @@ import (
 	"tfstate/internal/store"
 )
 
-// HookSecrets begins the names of the secrets that sign push webhooks. No other secret can be guessed at from outside.
-const HookSecrets = "webhooks/"
+// hookSecrets begins the names of the secrets that sign push webhooks. No other secret can be guessed at from outside.
+const hookSecrets = "webhooks/"
 
 // everyRepository stands for a push that names none.
 const everyRepository = "*"
@@ -43,13 +43,13 @@ func signed(header http.Header, body []byte, key string) bool {
 
 // Push takes a forge's webhook. It is trusted for nothing but the moment at which the repository is asked.
 func (s *Service) Push(ctx context.Context, hook string, header http.Header, body []byte) (api.Done, error) {
-	verified, err := s.Secrets.Verify(ctx, HookSecrets+hook, func(key string) bool { return signed(header, body, key) })
+	verified, err := s.Secrets.Verify(ctx, hookSecrets+hook, func(key string) bool { return signed(header, body, key) })
 	if err != nil {
 		return api.Done{}, err
 	}
 	if !verified {
 		return api.Done{}, problem.New(problem.Unauthenticated, "the webhook is not signed with the secret that its address names").
-			Hint("/hooks/NAME takes the value of `tfstate secret ensure %sNAME`", HookSecrets)
+			Hint("/hooks/NAME takes the value of `tfstate secret ensure %sNAME`", hookSecrets)
 	}
 	if form, err := url.ParseQuery(string(body)); err == nil && form.Has("payload") {
 		body = []byte(form.Get("payload"))

@@ -77,6 +77,14 @@ func (s *Service) loadExisting(ctx context.Context, caller auth.Caller, id insta
 	return rec, problem.New(problem.NotFound, "no chain named %s has been submitted", id).Hint("`tfstate chain list` shows the names")
 }
 
+// loadReadable is loadExisting for a caller who must be allowed to read the instance.
+func (s *Service) loadReadable(ctx context.Context, caller auth.Caller, id instance.ID) (store.Record[record], error) {
+	if err := caller.Require(auth.Read, string(id.Name())); err != nil {
+		return store.Record[record]{}, err
+	}
+	return s.loadExisting(ctx, caller, id)
+}
+
 // replace starts the change that puts next in place of old, and drops the uploads that only old has.
 func (s *Service) replace(old store.Record[record], next record) *store.Change {
 	c := s.release(old, next.ID, next.blobs())
@@ -151,10 +159,7 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, q ListQuery) (ap
 
 // Status describes one instance in full.
 func (s *Service) Status(ctx context.Context, caller auth.Caller, id instance.ID) (out api.ChainStatus, err error) {
-	if err := caller.Require(auth.Read, string(id.Name())); err != nil {
-		return out, err
-	}
-	rec, err := s.loadExisting(ctx, caller, id)
+	rec, err := s.loadReadable(ctx, caller, id)
 	if err != nil {
 		return out, err
 	}

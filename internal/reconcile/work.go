@@ -23,8 +23,8 @@ import (
 
 const (
 	maxMessage = 1000
-	// MaxOutputs limits the outputs in a status, as JSON.
-	MaxOutputs = 512 << 10
+	// maxOutputs limits the outputs in a status, as JSON.
+	maxOutputs = 512 << 10
 )
 
 var conclusions = []string{api.RunSucceeded, api.RunFailed, api.RunAwaiting, api.RunCancelled, api.RunDeferred}
@@ -96,8 +96,8 @@ func (s *Service) Part(ctx context.Context, caller auth.Caller, part string) (in
 
 // Finish ends the caller's run.
 func (s *Service) Finish(ctx context.Context, caller auth.Caller, out api.Conclusion) (api.Done, error) {
-	if outputs, _ := json.Marshal(out.Outputs); len(outputs) > MaxOutputs || len(out.Modules) > 2*chain.MaxModules || !slices.Contains(conclusions, out.Result) {
-		return api.Done{}, problem.New(problem.Invalid, "a conclusion has one of the results %s, and up to %d KiB of outputs", strings.Join(conclusions, ", "), MaxOutputs>>10)
+	if outputs, _ := json.Marshal(out.Outputs); len(outputs) > maxOutputs || len(out.Modules) > 2*chain.MaxModules || !slices.Contains(conclusions, out.Result) {
+		return api.Done{}, problem.New(problem.Invalid, "a conclusion has one of the results %s, and up to %d KiB of outputs", strings.Join(conclusions, ", "), maxOutputs>>10)
 	}
 	for {
 		old, err := s.activeRun(ctx, caller)

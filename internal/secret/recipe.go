@@ -18,7 +18,7 @@ import (
 const (
 	MaxValue    = 256 << 10
 	MaxName     = 512
-	MaxLength   = 4096
+	maxLength   = 4096
 	maxAlphabet = 1024
 	maxPrefix   = 256
 
@@ -58,8 +58,8 @@ func ParseName(text string) (string, error) {
 // CheckRecipe fails for a recipe that cannot be followed.
 func CheckRecipe(r api.Recipe) error {
 	switch {
-	case r.Length < 0 || r.Length > MaxLength:
-		return problem.New(problem.Invalid, "a secret's length must be from 1 to %d", MaxLength)
+	case r.Length < 0 || r.Length > maxLength:
+		return problem.New(problem.Invalid, "a secret's length must be from 1 to %d", maxLength)
 	case len(r.Prefix) > maxPrefix || !plainText(r.Prefix):
 		return problem.New(problem.Invalid, "a secret's prefix may have up to %d bytes of plain text", maxPrefix)
 	case len(r.Alphabet) > maxAlphabet || !plainText(r.Alphabet) || len(charactersOf(r)) < 2:

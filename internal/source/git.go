@@ -14,8 +14,8 @@ import (
 	"tfstate/internal/problem"
 )
 
-// DefaultSilence is how long a git server may send nothing.
-const DefaultSilence = 30 * time.Second
+// defaultSilence is how long a git server may send nothing.
+const defaultSilence = 30 * time.Second
 
 // Repo names a version of a git repository, and says how to get in.
 type Repo struct {
@@ -32,7 +32,7 @@ type Repo struct {
 type Git struct {
 	Cache   string        // a folder, which goroutines and processes may share
 	Ambient bool          // whether this user's own credentials may be used
-	Silence time.Duration // zero means DefaultSilence
+	Silence time.Duration // zero means defaultSilence
 }
 
 // repository is where commits come from: a folder, or a server behind the cache.
@@ -121,4 +121,4 @@ type server struct {
 	url  *url.URL
 }
 
-func (s server) silence() time.Duration { return cmp.Or(s.git.Silence, DefaultSilence) }
+func (s server) silence() time.Duration { return cmp.Or(s.git.Silence, defaultSilence) }
