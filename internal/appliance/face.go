@@ -19,6 +19,7 @@ import (
 	"tfstate/internal/chain"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/identity"
 	"tfstate/internal/inspect"
 	"tfstate/internal/instance"
@@ -92,7 +93,7 @@ func (a *face) serve(f *front, behind server.Appliance, members server.Cluster) 
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(datadir.WriteFile(dir.CAFile(), a.keys.Ring().ClientBundle(), 0o644), datadir.WriteJSON(dir.EndpointFile(), a.endpoint)); err != nil {
+		if err := cmp.Or(disk.WriteFile(dir.CAFile(), a.keys.Ring().ClientBundle(), 0o644), disk.WriteJSON(dir.EndpointFile(), a.endpoint)); err != nil {
 			return err
 		}
 		worker, value := auth.NewLocalWorker(a.cfg.Name, a.cfg.Worker.Pool)

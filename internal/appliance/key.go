@@ -8,7 +8,7 @@ import (
 
 	"tfstate/internal/cluster"
 	"tfstate/internal/config"
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 	"tfstate/internal/textfile"
@@ -31,7 +31,7 @@ func localKey(cfg *config.Config) (*keyring.Ring, error) {
 	if ring, err = keyring.Generate(time.Now()); err != nil {
 		return nil, err
 	}
-	return ring, datadir.WriteFile(path, ring.Marshal(), 0o600)
+	return ring, disk.WriteFile(path, ring.Marshal(), 0o600)
 }
 
 // watchKey follows the key file and the store's data keys, which is all that a member does for a rotation.
@@ -78,7 +78,7 @@ func (a *appliance) takeKey(text []byte) error {
 	})
 	if changed {
 		a.log.Info("loaded the changed key file", "key", a.keys.Ring().ID())
-		if err := datadir.WriteFile(a.cfg.DataDir.CAFile(), a.keys.Ring().ClientBundle(), 0o644); err != nil {
+		if err := disk.WriteFile(a.cfg.DataDir.CAFile(), a.keys.Ring().ClientBundle(), 0o644); err != nil {
 			a.log.Error("ca.pem is out of date until the next start", "error", err)
 		}
 		a.handOver()

@@ -19,6 +19,7 @@ import (
 	"tfstate/internal/cluster"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/problem"
 )
 
@@ -65,7 +66,7 @@ func Attach(ctx context.Context, dir datadir.Dir, version string, stderr io.Writ
 }
 
 func startOnDemand(ctx context.Context, dir datadir.Dir, version string, stderr io.Writer) (stop func(), err error) {
-	before, _ := datadir.ReadJSON[datadir.Endpoint](dir.EndpointFile()) // a new directory has none
+	before, _ := disk.ReadJSON[datadir.Endpoint](dir.EndpointFile()) // a new directory has none
 	cfg, err := onDemandConfig(dir, before)
 	if err != nil {
 		return nil, err
@@ -75,7 +76,7 @@ func startOnDemand(ctx context.Context, dir datadir.Dir, version string, stderr 
 	go func() {
 		err := run(running, cfg, version, stderr, func(*appliance) { close(ready) })
 		if cfg.Borrowed && before.URL != "" {
-			err = errors.Join(err, datadir.WriteJSON(dir.EndpointFile(), before))
+			err = errors.Join(err, disk.WriteJSON(dir.EndpointFile(), before))
 		}
 		ended <- err
 	}()

@@ -11,7 +11,7 @@ import (
 	"tfstate/internal/backup"
 	"tfstate/internal/blob"
 	"tfstate/internal/cluster"
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/server"
 	"tfstate/internal/store"
 	"tfstate/internal/upkeep"
@@ -107,7 +107,7 @@ func (a *appliance) newStorage(kv *store.Store, blobs *blob.Store) *storage {
 			Store: kv, Ring: a.keys.Ring, Member: c.Name, Dir: c.Backup.Dir, Interval: c.Backup.Interval, Keep: c.Backup.Keep, Log: a.log,
 			Needed: roomForCopy,
 			Reserve: func() int64 {
-				if !datadir.SameDisk(c.Backup.Dir, string(c.DataDir)) {
+				if !disk.SameDisk(c.Backup.Dir, string(c.DataDir)) {
 					return 0
 				}
 				return roomForCopy()

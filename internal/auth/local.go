@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"tfstate/internal/audit"
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/problem"
 	"tfstate/internal/textfile"
 )
@@ -29,7 +29,7 @@ func LoadLocalAdmin(path, member string) (Local, error) {
 	text, err := textfile.Read("admin token", path)
 	if errors.Is(err, fs.ErrNotExist) {
 		text = []byte(newValue() + "\n")
-		err = datadir.WriteFile(path, text, 0o600)
+		err = disk.WriteFile(path, text, 0o600)
 	}
 	if err != nil {
 		return Local{}, err

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tfstate/internal/api"
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
@@ -86,7 +86,7 @@ func TestAShortDiskCostsOnlyTheOldestBackupsAndOnlyIfThatHelps(t *testing.T) {
 
 	// The oldest now looks larger than what the database lacks.
 	require.NoError(t, os.Truncate(made[0], 1<<40))
-	free, err := datadir.Free(s.Dir)
+	free, err := disk.Free(s.Dir)
 	require.NoError(t, err)
 	s.Needed, s.Reserve = func() int64 { return 0 }, func() int64 { return free + 1<<39 }
 	require.NoError(t, s.once(t.Context()))

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
@@ -169,7 +169,7 @@ func (s *Schedule) once(ctx context.Context) error {
 	if damaged > 0 {
 		ending, keep = damagedEnding, 1
 	}
-	if err := errors.Join(os.Rename(stem+partialEnding, stem+ending), datadir.Sync(s.Dir)); err != nil {
+	if err := errors.Join(os.Rename(stem+partialEnding, stem+ending), disk.Sync(s.Dir)); err != nil {
 		return err
 	}
 	if err := s.rotate(ending, keep, stem+ending); err != nil {
@@ -206,7 +206,7 @@ func (s *Schedule) writeAndVerify(ctx context.Context, path string, now time.Tim
 // makeRoom gives up the oldest backups until the bytes wanted are free. It gives
 // up none, and fails, if that would not even free the bytes needed.
 func (s *Schedule) makeRoom(needed, wanted int64) error {
-	free, err := datadir.Free(s.Dir)
+	free, err := disk.Free(s.Dir)
 	if err != nil || free >= wanted {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 
 	"tfstate/internal/backup"
 	"tfstate/internal/client"
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/problem"
 )
 
@@ -55,7 +55,7 @@ whole. It is sealed, and of no use without the key file.`,
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(file.Truncate(bar.done), file.CloseAtomicallyReplace(), datadir.Sync(filepath.Dir(path))); err != nil {
+			if err := errors.Join(file.Truncate(bar.done), file.CloseAtomicallyReplace(), disk.Sync(filepath.Dir(path))); err != nil {
 				return err
 			}
 			s := summaryOf(header)

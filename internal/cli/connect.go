@@ -16,6 +16,7 @@ import (
 	"tfstate/internal/client"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 	"tfstate/internal/textfile"
@@ -66,7 +67,7 @@ func findTarget(cmd *cobra.Command) (t target, err error) {
 		return t, err
 	}
 	dir := dataDir(cmd)
-	endpoint, localErr := datadir.ReadJSON[datadir.Endpoint](dir.EndpointFile())
+	endpoint, localErr := disk.ReadJSON[datadir.Endpoint](dir.EndpointFile())
 	if servers := setting(cmd, "server"); servers != "" {
 		if t.Servers, err = client.ParseServers(servers); err != nil {
 			return t, err
@@ -119,7 +120,7 @@ func clientCertificate(cmd *cobra.Command) (func() (*tls.Certificate, error), er
 }
 
 func (t *target) useLocal(dir datadir.Dir) error {
-	endpoint, err := datadir.ReadJSON[datadir.Endpoint](dir.EndpointFile())
+	endpoint, err := disk.ReadJSON[datadir.Endpoint](dir.EndpointFile())
 	if err != nil {
 		return err
 	}

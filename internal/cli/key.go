@@ -16,6 +16,7 @@ import (
 	"tfstate/internal/client"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 )
@@ -52,7 +53,7 @@ func loadKeyFile(cmd *cobra.Command) (string, *keyring.Ring, error) {
 		ring, err := keyring.Load(path)
 		return path, ring, err
 	}
-	endpoint, _ := datadir.ReadJSON[datadir.Endpoint](dataDir(cmd).EndpointFile())
+	endpoint, _ := disk.ReadJSON[datadir.Endpoint](dataDir(cmd).EndpointFile())
 	path = cmp.Or(endpoint.KeyFile, dataDir(cmd).KeyFile())
 	ring, err := keyring.Load(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -177,7 +178,7 @@ func retireKey(r rotation) error {
 		return r.save(ring, "Retired the old authority. Copy the file to every member.")
 	}
 	retired := r.path + ".retired-" + all[0]
-	if err := datadir.WriteFile(retired, r.ring.Marshal(), 0o600); err != nil {
+	if err := disk.WriteFile(retired, r.ring.Marshal(), 0o600); err != nil {
 		return err
 	}
 	return r.save(ring, "Retired the old generation. Copy the file to every member and to its safe place. "+
@@ -224,7 +225,7 @@ func (r rotation) save(ring *keyring.Ring, format string, args ...any) error {
 	if err != nil {
 		return err
 	}
-	if err := datadir.WriteFile(path, ring.Marshal(), info.Mode().Perm()); err != nil {
+	if err := disk.WriteFile(path, ring.Marshal(), info.Mode().Perm()); err != nil {
 		return err
 	}
 	if owner, ok := info.Sys().(*syscall.Stat_t); ok {

@@ -10,6 +10,7 @@ import (
 	"tfstate/internal/client"
 	"tfstate/internal/cluster"
 	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/problem"
 )
 
@@ -30,7 +31,7 @@ func openSession(cmd *cobra.Command, anyStore bool) (s session, err error) {
 		return s, err
 	}
 	dir := dataDir(cmd)
-	endpoint, _ := datadir.ReadJSON[datadir.Endpoint](dir.EndpointFile()) // findTarget reports a failure
+	endpoint, _ := disk.ReadJSON[datadir.Endpoint](dir.EndpointFile()) // findTarget reports a failure
 	switch configured := setting(cmd, "server") != ""; {
 	case configured && create:
 		return s, problem.New(problem.Invalid, "--local is given, and so is a server").Hint("leave out --local, or else --server and TFSTATE_SERVER")

@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 
 	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 )
@@ -183,7 +184,7 @@ func syncTree(path string) error {
 			return err
 		}
 	}
-	if err := datadir.Sync(path); err != nil {
+	if err := disk.Sync(path); err != nil {
 		return fmt.Errorf("sync %s: %w", path, err)
 	}
 	return nil

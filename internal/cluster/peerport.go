@@ -17,7 +17,7 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"golang.org/x/time/rate"
 
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 )
@@ -149,7 +149,7 @@ func (p *peerPort) renew() error {
 	if err != nil || bytes.Equal(text, p.written) {
 		return err
 	}
-	if err := errors.Join(datadir.WriteFile(p.caFile(), p.cfg.Ring().MemberBundle(), 0o600), datadir.WriteFile(p.certFile(), text, 0o600)); err != nil {
+	if err := errors.Join(disk.WriteFile(p.caFile(), p.cfg.Ring().MemberBundle(), 0o600), disk.WriteFile(p.certFile(), text, 0o600)); err != nil {
 		return fmt.Errorf("renew the member's certificate: %w", err)
 	}
 	p.written = text

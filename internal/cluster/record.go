@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/wal"
 
 	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
@@ -44,7 +45,7 @@ func walDir(dir datadir.Dir) string { return filepath.Join(dir.Etcd(), "member",
 func HasData(dir datadir.Dir) bool { return wal.Exist(walDir(dir)) }
 
 func readRecord(dir datadir.Dir, ring *keyring.Ring) (record, error) {
-	rec, err := datadir.ReadJSON[record](dir.MemberFile())
+	rec, err := disk.ReadJSON[record](dir.MemberFile())
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return rec, err
@@ -104,7 +105,7 @@ func (m *Member) amend(change func(*record)) error {
 	change(&next)
 	next.Format = recordFormat
 	next.Keys, _ = m.cfg.Ring().IDs(keyring.Generation)
-	if err := datadir.WriteJSON(m.cfg.Dir.MemberFile(), next); err != nil {
+	if err := disk.WriteJSON(m.cfg.Dir.MemberFile(), next); err != nil {
 		return err
 	}
 	m.record = next

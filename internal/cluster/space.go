@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/problem"
 )
 
@@ -33,7 +33,7 @@ func (m *Member) InUse() (bytes int64, full bool) {
 
 // DiskFree returns the free space on the data directory's disk, or -1 if that cannot be told.
 func (m *Member) DiskFree() int64 {
-	free, err := datadir.Free(string(m.cfg.Dir))
+	free, err := disk.Free(string(m.cfg.Dir))
 	if err != nil {
 		return -1
 	}

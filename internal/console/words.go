@@ -28,7 +28,7 @@ var functions = template.FuncMap{
 	"took":      took,
 	"operation": func(op string) string { return strings.ToLower(strings.TrimPrefix(op, "OperationType")) },
 	"spaced":    func(flag api.Flag) string { return strings.ReplaceAll(string(flag), "_", " ") },
-	"size":      func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) },
+	"size":      problem.Size,
 	"number":    number,
 	"count": func(n int, noun string) string {
 		return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")

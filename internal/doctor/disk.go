@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/problem"
 )
 
@@ -62,7 +62,7 @@ func timeSyncs(dir string) (times []time.Duration, err error) {
 }
 
 func (e *exam) space(check string) string {
-	free, err := datadir.Free(existing(string(e.cfg.DataDir)))
+	free, err := disk.Free(existing(string(e.cfg.DataDir)))
 	if err != nil {
 		e.failure(check, err, "")
 		return ""
@@ -120,7 +120,7 @@ func (e *exam) backups(check string) string {
 			e.add(check, Fail, "see its log, and whether backup.dir hangs", "the newest backup of member %s is from %s", m.Name, humanize.Time(m.LastBackup))
 		}
 	}
-	if len(e.status.Members) == 1 && datadir.SameDisk(e.endpoint.BackupDir, string(e.cfg.DataDir)) {
+	if len(e.status.Members) == 1 && disk.SameDisk(e.endpoint.BackupDir, string(e.cfg.DataDir)) {
 		e.add(check, Warn, "set backup.dir to another disk, such as an NFS mount", "the backups are on the same disk as the only member's data")
 	}
 	return "the newest was made " + humanize.Time(newest)

@@ -13,6 +13,7 @@ import (
 	"tfstate/internal/cluster"
 	"tfstate/internal/config"
 	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 )
@@ -55,7 +56,7 @@ func Examine(ctx context.Context, cfg *config.Config, loadErr error, connect fun
 		return e.findings
 	}
 	e.running = cfg.DataDir.InUse()
-	e.endpoint, _ = datadir.ReadJSON[datadir.Endpoint](cfg.DataDir.EndpointFile())
+	e.endpoint, _ = disk.ReadJSON[datadir.Endpoint](cfg.DataDir.EndpointFile())
 	e.keyFile = cmp.Or(cfg.KeyFile, e.endpoint.KeyFile, cfg.DataDir.KeyFile())
 	var statusErr error
 	if e.running {

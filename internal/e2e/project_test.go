@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"testing"
 
-	"tfstate/internal/providers/providertest"
-
 	"github.com/stretchr/testify/require"
+
+	"tfstate/internal/providers/providertest"
 )
 
 // project is a user's folder of chain files and modules, and their home.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/problem"
 )
 
@@ -32,7 +32,7 @@ func (u *unsavedState) Unwrap() error { return u.error }
 
 // shelter moves a module's errored.tfstate, if there is one, and returns its new path.
 func (r *run) shelter(module string) (string, error) {
-	note, err := datadir.ReadJSON[folderNote](r.notePath(module))
+	note, err := disk.ReadJSON[folderNote](r.notePath(module))
 	from := filepath.Join(r.treeDir(module), note.Dir, erroredName)
 	if err == nil {
 		_, err = os.Lstat(from)
@@ -51,10 +51,10 @@ func (r *run) shelter(module string) (string, error) {
 	if err := os.Rename(from, to); err != nil {
 		return from, err
 	}
-	return to, errors.Join(os.Chmod(to, 0o600), datadir.Sync(to), datadir.Sync(dir))
+	return to, errors.Join(os.Chmod(to, 0o600), disk.Sync(to), disk.Sync(dir))
 }
 
-func mark(dir, name string) error { return datadir.WriteFile(filepath.Join(dir, name), nil, 0o600) }
+func mark(dir, name string) error { return disk.WriteFile(filepath.Join(dir, name), nil, 0o600) }
 
 func exists(dir, name string) bool {
 	_, err := os.Stat(filepath.Join(dir, name))

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"tfstate/internal/api"
-	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
 	"tfstate/internal/engine"
 	"tfstate/internal/problem"
 	"tfstate/internal/providers"
@@ -56,7 +56,7 @@ func (j *job) initDigest() string {
 
 // initialise brings the copy up to date, and reports whether that took an init.
 func (j *job) initialise(ctx context.Context, force bool) (ran bool, err error) {
-	note, _ := datadir.ReadJSON[folderNote](j.notePath(j.name)) // without one, an init is due
+	note, _ := disk.ReadJSON[folderNote](j.notePath(j.name)) // without one, an init is due
 	digest, pinned := j.initDigest(), j.inputs.LockFile
 	if _, err := os.Stat(filepath.Join(j.engine.Dir, ".terraform")); err == nil && !force && note.Init == digest && (pinned == nil || bytes.Equal(pinned, note.LockFile)) {
 		j.inputs.LockFile = note.LockFile
@@ -64,7 +64,7 @@ func (j *job) initialise(ctx context.Context, force bool) (ran bool, err error) 
 	}
 	j.begin(api.StepInit)
 	note = folderNote{Dir: j.snapshot.Dir, OwnBackend: j.record.OwnBackend}
-	if err := datadir.WriteJSON(j.notePath(j.name), note); err != nil {
+	if err := disk.WriteJSON(j.notePath(j.name), note); err != nil {
 		return true, err
 	}
 	if err = j.init(ctx, pinned); err != nil && pinned != nil && ctx.Err() == nil {
@@ -78,7 +78,7 @@ func (j *job) initialise(ctx context.Context, force bool) (ran bool, err error) 
 		return true, err
 	}
 	note.Init, j.inputs.LockFile = digest, note.LockFile
-	return true, datadir.WriteJSON(j.notePath(j.name), note)
+	return true, disk.WriteJSON(j.notePath(j.name), note)
 }
 
 // init starts from nothing, as it would on a new machine. A lockFile replaces the module's own.

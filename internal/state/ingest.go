@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
 	"tfstate/internal/blob"
@@ -76,7 +75,7 @@ func (s *Service) takeSlot(ctx context.Context) (release func(), err error) {
 }
 
 func (s *Service) tooLarge() error {
-	return problem.New(problem.TooLarge, "the state is larger than the limit of %s", humanize.IBytes(uint64(s.limits.Size))).
+	return problem.New(problem.TooLarge, "the state is larger than the limit of %s", problem.Size(s.limits.Size)).
 		Hint("raise limits.state_size, or split the state")
 }
 

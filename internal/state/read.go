@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/dustin/go-humanize"
-
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
 	"tfstate/internal/blob"
@@ -88,7 +86,7 @@ func (s *Service) Outputs(ctx context.Context, caller auth.Caller, name Name, se
 	case v.Header.Encrypted:
 		return ErrEncrypted(name)
 	case at.End-at.Start > MaxOutputs:
-		return problem.New(problem.Conflict, "the outputs of %s are larger than %s", name, humanize.IBytes(MaxOutputs)).
+		return problem.New(problem.Conflict, "the outputs of %s are larger than %s", name, problem.Size(MaxOutputs)).
 			Hint("read /states/… instead")
 	}
 	wait, cancel := context.WithTimeout(ctx, s.kv.Hold())

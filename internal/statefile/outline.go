@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/tidwall/gjson"
 
 	"tfstate/internal/problem"
@@ -77,7 +76,7 @@ func ReadOutline(doc Document, base *Outline, runs []Run) (*Outline, error) {
 			}
 		}
 		if o.size > MaxOutline {
-			return nil, tooLarge("the list of its resources would take more than %s", humanize.IBytes(MaxOutline))
+			return nil, tooLarge("the list of its resources would take more than %s", problem.Size(MaxOutline))
 		}
 	}
 	if c.err == nil && len(o.blocks) != doc.Header.Resources {
@@ -114,7 +113,7 @@ func (o *Outline) read(c *cursor) error {
 	start := c.at
 	raw, fits := c.value(MaxBlock)
 	if !fits {
-		return cmp.Or(c.err, tooLarge("one of its resources has more than %s", humanize.IBytes(MaxBlock)))
+		return cmp.Or(c.err, tooLarge("one of its resources has more than %s", problem.Size(MaxBlock)))
 	}
 	b, err := readBlock(raw)
 	if err == nil {

@@ -6,8 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/tidwall/gjson"
+
+	"tfstate/internal/problem"
 )
 
 const (
@@ -110,7 +111,7 @@ func (b *block) addInstance(address string, raw gjson.Result) error {
 	case len(in.address) > MaxAddress || len(in.provider) > MaxAddress:
 		return tooLarge("one of its addresses has more than %d bytes", MaxAddress)
 	case b.size > MaxOutline:
-		return tooLarge("the list of its resources would take more than %s", humanize.IBytes(MaxOutline))
+		return tooLarge("the list of its resources would take more than %s", problem.Size(MaxOutline))
 	}
 	return nil
 }
@@ -236,7 +237,7 @@ func (l located) load(c *cursor) (stored, error) {
 func readOutputs(doc Document, found func(string)) (value, error) {
 	var raw gjson.Result
 	if at := doc.Header.OutputsAt; at.End-at.Start > MaxBlock {
-		return value{}, tooLarge("its outputs have more than %s", humanize.IBytes(MaxBlock))
+		return value{}, tooLarge("its outputs have more than %s", problem.Size(MaxBlock))
 	} else if at.End > 0 {
 		c := &cursor{doc: doc, at: at.Start}
 		section, _ := c.value(MaxBlock)

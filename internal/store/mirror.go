@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	"tfstate/internal/problem"
-
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"tfstate/internal/problem"
 )
 
 // Mirror keeps in memory the records under one prefix. While the store does not change, bringing it up to date costs one small read.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +19,8 @@ import (
 
 	"tfstate/internal/client"
 	"tfstate/internal/datadir"
+	"tfstate/internal/disk"
+	"tfstate/internal/keyring"
 	"tfstate/internal/problem"
 	"tfstate/internal/runner"
 	"tfstate/internal/systemd"
@@ -62,7 +64,7 @@ func (h Handover) Leave(dir string) error {
 	if err != nil {
 		return err
 	}
-	return datadir.WriteFile(handoverFile(dir), text, 0o640)
+	return disk.WriteFile(handoverFile(dir), text, 0o640)
 }
 
 // Recall stops the worker as a signal would, and waits for it.
@@ -105,8 +107,7 @@ func ConfigFrom(current func() Handover, log *slog.Logger) Config {
 }
 
 func (h Handover) connect() (c Connection) {
-	cfg := client.Config{Servers: h.Servers, RootCAs: x509.NewCertPool(), ServerName: datadir.LocalServerName}
-	cfg.RootCAs.AppendCertsFromPEM(h.Authority)
+	cfg := client.Config{Servers: h.Servers, RootCAs: keyring.Pool(h.Authority), ServerName: datadir.LocalServerName}
 	c.Runs = client.New(cfg)
 	cfg.Servers, cfg.Token = h.Servers[:1], h.Token
 	if c.Claims = client.New(cfg); !h.OwnCertificate {
@@ -139,16 +140,19 @@ func RunHandedOver(ctx context.Context, dir string, log *slog.Logger) error {
 		systemd.Stopping("stopping; an apply that has begun first saves its state", first.Drain+StopTime)
 	})()
 	finish := make(chan struct{})
+	retire := sync.OnceFunc(func() {
+		systemd.Status("finishing its runs, to start again")
+		close(finish)
+	})
 	go func() {
 		for tick := time.Tick(lookEvery); ctx.Err() == nil; <-tick {
-			switch h, err := datadir.ReadJSON[Handover](handoverFile(dir)); {
+			switch h, err := disk.ReadJSON[Handover](handoverFile(dir)); {
 			case err == nil && h.Recalled:
 				stop()
 			case err == nil && h.Token == first.Token:
 				latest.Store(&h)
-			case !closed(finish):
-				systemd.Status("finishing its runs, to start again")
-				close(finish)
+			default:
+				retire()
 			}
 		}
 	}()
@@ -171,22 +175,13 @@ func watchBinary() (replaced func() bool) {
 	}
 }
 
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
 // awaitHandover returns with the lock held. That is taken first, so that a member which recalls its worker cannot miss it.
 func awaitHandover(ctx context.Context, dir string, lock *flock.Flock) (Handover, error) {
 	for {
 		var h Handover
 		locked, err := lock.TryRLock()
 		if locked {
-			if h, err = datadir.ReadJSON[Handover](handoverFile(dir)); errors.Is(err, fs.ErrNotExist) {
+			if h, err = disk.ReadJSON[Handover](handoverFile(dir)); errors.Is(err, fs.ErrNotExist) {
 				err = nil
 			}
 		}

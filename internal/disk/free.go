@@ -1,4 +1,4 @@
-package datadir
+package disk
 
 import (
 	"fmt"

@@ -1,4 +1,5 @@
-package datadir
+// Package disk writes files durably, and measures free space.
+package disk
 
 import (
 	"encoding/json"

@@ -1,7 +1,7 @@
-package main
+package e2e
 
 import (
-	"go/build"
+	gobuild "go/build"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,6 +35,7 @@ var layers = []string{
 	// What either may use.
 	"config tfconfig statefile",
 	"api datadir keyring source install providers systemd child mask",
+	"disk",
 	"textfile",
 	"problem",
 }
@@ -50,7 +51,7 @@ func layerOf(name string) int {
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	entries, err := os.ReadDir("internal")
+	entries, err := os.ReadDir("..")
 	require.NoError(t, err)
 	for _, entry := range entries {
 		name := entry.Name()
@@ -58,7 +59,7 @@ func TestImportsPointOneWay(t *testing.T) {
 			continue
 		}
 		require.NotEqual(t, -1, layerOf(name), "give %s a layer here, and a row in docs/architecture.md", name)
-		pkg, err := build.ImportDir(filepath.Join("internal", name), 0)
+		pkg, err := gobuild.ImportDir(filepath.Join("..", name), 0)
 		require.NoError(t, err)
 		for _, path := range pkg.Imports {
 			imported, ours := strings.CutPrefix(path, "tfstate/internal/")
