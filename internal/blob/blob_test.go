@@ -3,6 +3,7 @@ package blob
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -67,7 +68,14 @@ func read(ctx context.Context, s *Store, sc Scope, ref Ref, start, end int64) ([
 	if err != nil {
 		return nil, err
 	}
-	return io.ReadAll(b.Section(ctx, start, end))
+	got, err := io.ReadAll(b.Section(ctx, start, end))
+	var copied bytes.Buffer
+	if _, copyErr := b.Section(ctx, start, end).WriteTo(&copied); err == nil && copyErr == nil && !bytes.Equal(got, copied.Bytes()) {
+		return nil, errors.New("Read and WriteTo give different bytes")
+	} else if err == nil {
+		err = copyErr
+	}
+	return got, err
 }
 
 func requireHolds(t *testing.T, s *Store, ref Ref, want []byte) {

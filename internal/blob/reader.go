@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -87,46 +88,73 @@ func (r *Reader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// WriteTo hands whole chunks to w, without the copy that Read makes.
+// WriteTo opens the next chunks while w takes the last.
 func (r *Reader) WriteTo(w io.Writer) (total int64, err error) {
-	for {
-		if err := r.Prime(); err != nil || len(r.ready) == 0 {
-			return total, err
-		}
-		n, err := w.Write(r.ready)
-		total, r.ready = total+int64(n), r.ready[n:]
-		if err != nil {
-			return total, err
-		}
+	if err := r.Prime(); err != nil {
+		return 0, err
 	}
+	var buffers [2]*scratch
+	for i := range buffers {
+		buffers[i] = scratches.Get().(*scratch)
+		defer scratches.Put(buffers[i])
+	}
+	filled := make(chan error, 1)
+	for i, ready := 0, r.ready; len(ready) > 0; i ^= 1 {
+		next := buffers[i]
+		go func() { filled <- r.fill(next) }()
+		n, err := w.Write(ready)
+		if total, err = total+int64(n), cmp.Or(err, <-filled); err != nil {
+			return total, err
+		}
+		ready = next.plain
+	}
+	r.ready = nil
+	return total, nil
 }
 
-func (r *Reader) advance() error {
-	b := r.blob
-	if r.next == b.manifest.len() {
-		return io.ErrUnexpectedEOF
-	}
-	if len(r.fetched) == 0 {
-		if err := r.fetch(); err != nil {
+// fill opens chunks into buf until it has a good deal, or there are no more.
+func (r *Reader) fill(buf *scratch) error {
+	for buf.plain = buf.plain[:0]; r.remaining > 0 && len(buf.plain) < maxChunk; {
+		if _, err := r.open(buf); err != nil {
 			return err
 		}
 	}
-	key := b.scope.chunkKey(b.manifest.id(r.next))
-	if r.fetched[0] == nil {
-		return problem.New(problem.Damaged, "chunk %q is missing", key)
-	}
-	var err error
-	if r.buf.packed, err = b.store.kv.Unseal(r.buf.packed[:0], r.fetched[0]); err != nil {
-		return err
-	}
-	r.buf.plain, err = b.store.decoder.DecodeAll(r.buf.packed, r.buf.plain[:0])
-	if err != nil || int64(len(r.buf.plain)) != b.manifest.size(r.next) {
-		return problem.New(problem.Damaged, "chunk %q does not unpack to the size in its manifest", key)
-	}
-	r.ready = r.buf.plain[r.skip:min(int64(len(r.buf.plain)), r.skip+r.remaining)]
-	r.next, r.fetched, r.skip = r.next+1, r.fetched[1:], 0
-	r.remaining -= int64(len(r.ready))
 	return nil
+}
+
+func (r *Reader) advance() (err error) {
+	r.buf.plain = r.buf.plain[:0]
+	r.ready, err = r.open(&r.buf)
+	return err
+}
+
+// open appends the next chunk to buf.plain, and returns the part of it that is wanted. Only the first can have a part before that.
+func (r *Reader) open(buf *scratch) (wanted []byte, err error) {
+	b := r.blob
+	if r.next == b.manifest.len() {
+		return nil, io.ErrUnexpectedEOF
+	}
+	if len(r.fetched) == 0 {
+		if err := r.fetch(); err != nil {
+			return nil, err
+		}
+	}
+	key, before := b.scope.chunkKey(b.manifest.id(r.next)), int64(len(buf.plain))
+	if r.fetched[0] == nil {
+		return nil, problem.New(problem.Damaged, "chunk %q is missing", key)
+	}
+	if buf.packed, err = b.store.kv.Unseal(buf.packed[:0], r.fetched[0]); err != nil {
+		return nil, err
+	}
+	plain, err := b.store.decoder.DecodeAll(buf.packed, buf.plain)
+	if err != nil || int64(len(plain)) != before+b.manifest.size(r.next) {
+		return nil, problem.New(problem.Damaged, "chunk %q does not unpack to the size in its manifest", key)
+	}
+	buf.plain = plain[:min(int64(len(plain)), before+r.skip+r.remaining)]
+	wanted = buf.plain[before+r.skip:]
+	r.next, r.fetched, r.skip = r.next+1, r.fetched[1:], 0
+	r.remaining -= int64(len(wanted))
+	return wanted, nil
 }
 
 func (r *Reader) fetch() error {

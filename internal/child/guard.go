@@ -53,7 +53,7 @@ func (g *guard) tell(line string) { _, _ = io.WriteString(g.input, line+"\n") }
 
 func (g *guard) dismiss() {
 	g.tell("dismissed")
-	_ = g.cmd.Wait()
+	go func() { _ = g.cmd.Wait() }()
 }
 
 // Scratch makes an empty private folder at an absolute path. It is gone once remove is called or this process has died.

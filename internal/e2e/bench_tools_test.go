@@ -91,6 +91,7 @@ func BenchmarkBackends(b *testing.B) {
 			i := (turn + round) % len(spaces)
 			if round == 0 {
 				spaces[i].ok("state", "push", "-force", file)
+				spaces[i].ok("state", "push", "-force", file) // the first may have been given a new lineage
 				continue
 			}
 			var pulled string
