@@ -125,14 +125,13 @@ func (c contender) timed(work func() error) time.Duration {
 // BenchmarkPeer has ours and the other do the same work, turn by turn.
 func BenchmarkPeer(b *testing.B) {
 	_, both := contenders(b)
-	// etcd writes its database out every 100 ms.
-	const afterLarge, afterSmall = 150 * time.Millisecond, 10 * time.Millisecond
+	afterSmall := pause(10 * time.Millisecond)
 	for _, size := range []struct {
 		name          string
 		bytes, rounds int
-		settle        time.Duration
+		settle        func()
 		target        float64
-	}{{"100KB", 100_000, 200, afterSmall, 1}, {"1MB", 1_000_000, 100, 5 * afterSmall, 2}, {"10MB", 10_000_000, 40, afterLarge, 4}} {
+	}{{"100KB", 100_000, 200, afterSmall, 1}, {"1MB", 1_000_000, 100, pause(50 * time.Millisecond), 2}, {"10MB", 10_000_000, 40, untilIdle, 4}} {
 		b.Run(size.name, func(b *testing.B) {
 			var writes, reads race
 			estate := fixture.NewEstate(1, size.bytes)
@@ -167,7 +166,7 @@ func BenchmarkPeer(b *testing.B) {
 		var writes race
 		for round := range 20 {
 			name, v := fmt.Sprint("first-", round), versionOf(fixture.NewEstate(uint64(100+round), 10_000_000))
-			writes.turns(afterLarge, func(i int) time.Duration { return both[i].timed(func() error { return both[i].write(name, "", v) }) })
+			writes.turns(untilIdle, func(i int) time.Duration { return both[i].timed(func() error { return both[i].write(name, "", v) }) })
 			require.NoError(b, cmp.Or(both[0].read(name, v.doc), both[1].read(name, v.doc)))
 		}
 		writes.judge(b, "write", 1)
@@ -199,7 +198,7 @@ func BenchmarkCrowd(b *testing.B) {
 				versions[i][n] = versionOf(estate)
 			}
 		}
-		crowds.turns(2*time.Second, func(who int) time.Duration {
+		crowds.turns(untilIdle, func(who int) time.Duration {
 			c := both[who]
 			return c.timed(func() error {
 				var all errgroup.Group
@@ -223,7 +222,4 @@ func BenchmarkCrowd(b *testing.B) {
 	report(b, 1000*clients*cycles/median(crowds[0]), "cycles/s")
 	report(b, 1000*clients*cycles/median(crowds[1]), "cycles/s-other")
 	within(b, f.mostMemory("VmHWM"), 400, "MiB-peak")
-	time.Sleep(3 * time.Minute)
-	report(b, f.mostMemory("VmRSS"), "MiB-3-minutes-later")
-	report(b, f.mostMemory("RssAnon"), "MiB-of-that-not-files")
 }

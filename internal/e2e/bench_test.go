@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"math"
+	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -70,11 +72,31 @@ func report(b *testing.B, value float64, unit string) {
 // race is the times that two took for the same work, turn by turn.
 type race [2][]time.Duration
 
+// pause is a way to wait for what small work has left running.
+func pause(d time.Duration) func() { return func() { time.Sleep(d) } }
+
+// untilIdle waits, for three seconds at most, until the machine has been idle for longer than etcd puts off writing its database.
+func untilIdle() {
+	runtime.GC()
+	busy := func() int {
+		text, _ := os.ReadFile("/proc/stat")
+		var user, nice, system int
+		_, _ = fmt.Sscanf(string(text), "cpu %d %d %d", &user, &nice, &system)
+		return user + nice + system // in hundredths of a second
+	}
+	for range 20 {
+		before := busy()
+		if time.Sleep(150 * time.Millisecond); busy()-before <= 2 {
+			return
+		}
+	}
+}
+
 // turns times ours, as 0, and the other. They take turns at going first, and each waits for what the last one has left running.
-func (r *race) turns(settle time.Duration, work func(who int) time.Duration) {
+func (r *race) turns(settle func(), work func(who int) time.Duration) {
 	first := len(r[0]) % 2
 	for _, who := range []int{first, 1 - first} {
-		time.Sleep(settle)
+		settle()
 		r[who] = append(r[who], work(who))
 	}
 }

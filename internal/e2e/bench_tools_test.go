@@ -134,7 +134,7 @@ func BenchmarkTerragrunt(b *testing.B) {
 	for round := range 11 {
 		both := [2]*project{lineOfFive(b, env, fmt.Sprint("c", round)), lineOfFive(b, env, "")}
 		measure := func(r *race, ours, theirs string, says [2]string) {
-			r.turns(100*time.Millisecond, func(who int) time.Duration {
+			r.turns(untilIdle, func(who int) time.Duration {
 				cmd := both[who].command(strings.Fields(ours)...)
 				if who == 1 {
 					cmd = exec.CommandContext(b.Context(), tool(b, "terragrunt"), strings.Fields(theirs)...)

@@ -47,7 +47,7 @@ func newMember(tb testing.TB, name string, env ...string) *member {
 		if strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 			tb.Errorf("member %s raced or panicked", m.name)
 		}
-		if tb.Failed() {
+		if _, benchmark := tb.(*testing.B); tb.Failed() && (!benchmark || strings.Contains(log, "level=ERROR")) {
 			tb.Logf("end of the log of member %s:\n%s", m.name, log[max(0, len(log)-6000):])
 		}
 	})
