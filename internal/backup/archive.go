@@ -135,6 +135,9 @@ func (kv archiveKV) get(op clientv3.Op) (*etcdserverpb.RangeResponse, error) {
 		if op.IsCountOnly() || op.Limit() > 0 && int64(len(found.Kvs)) == op.Limit() {
 			break
 		}
+		if op.IsKeysOnly() {
+			e.size = 0
+		}
 		value, err := kv.archive.value(e)
 		if err != nil {
 			return nil, err

@@ -90,26 +90,41 @@ func (r *Reader) Read(p []byte) (int, error) {
 
 // WriteTo opens the next chunks while w takes the last.
 func (r *Reader) WriteTo(w io.Writer) (total int64, err error) {
-	if err := r.Prime(); err != nil {
+	if err := r.Prime(); err != nil || len(r.ready) == 0 {
 		return 0, err
 	}
-	var buffers [2]*scratch
-	for i := range buffers {
-		buffers[i] = scratches.Get().(*scratch)
-		defer scratches.Put(buffers[i])
-	}
-	filled := make(chan error, 1)
-	for i, ready := 0, r.ready; len(ready) > 0; i ^= 1 {
-		next := buffers[i]
-		go func() { filled <- r.fill(next) }()
-		n, err := w.Write(ready)
-		if total, err = total+int64(n), cmp.Or(err, <-filled); err != nil {
-			return total, err
+	opened, stop := make(chan *scratch, 2), make(chan struct{})
+	var openErr error
+	go func() {
+		defer close(opened)
+		for r.remaining > 0 {
+			buf := scratches.Get().(*scratch)
+			if openErr = r.fill(buf); openErr != nil {
+				return
+			}
+			select {
+			case opened <- buf:
+			case <-stop:
+				return
+			}
 		}
-		ready = next.plain
+	}()
+	write := func(p []byte) {
+		var n int
+		if n, err = w.Write(p); err != nil {
+			close(stop)
+		}
+		total += int64(n)
+	}
+	write(r.ready)
+	for buf := range opened {
+		if err == nil {
+			write(buf.plain)
+		}
+		scratches.Put(buf)
 	}
 	r.ready = nil
-	return total, nil
+	return total, cmp.Or(err, openErr)
 }
 
 // fill opens chunks into buf until it has a good deal, or there are no more.

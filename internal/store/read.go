@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"iter"
 	"slices"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -81,71 +80,6 @@ func Get[T any](ctx context.Context, s *Store, key string, opts ...clientv3.OpOp
 		return Record[T]{}, err
 	}
 	return Decode[T](s, got.First(0))
-}
-
-// Range selects the keys of a scan.
-type Range struct {
-	Prefix string
-	// After skips this key and all before it.
-	After string
-	// Rev pins the scan to a revision. Otherwise each page is as new as can be.
-	Rev      int64
-	KeysOnly bool
-	// Local reads this member's copy, which needs no quorum and may be behind.
-	Local bool
-	// PageSize is how many keys are in memory at once; 500 by default.
-	PageSize int64
-}
-
-// Scan yields the keys of r in order. An error ends it.
-func (s *Store) Scan(ctx context.Context, r Range) iter.Seq2[*KeyValue, error] {
-	if r.PageSize == 0 {
-		r.PageSize = 500
-	}
-	opts := []clientv3.OpOption{clientv3.WithRange(clientv3.GetPrefixRangeEnd(r.Prefix)), clientv3.WithLimit(r.PageSize), clientv3.WithRev(r.Rev)}
-	if r.KeysOnly {
-		opts = append(opts, clientv3.WithKeysOnly())
-	}
-	if r.Local {
-		opts = append(opts, clientv3.WithSerializable())
-	}
-	return func(yield func(*KeyValue, error) bool) {
-		from := max(r.Prefix, r.After+"\x00")
-		for {
-			page, err := s.Read(ctx, clientv3.OpGet(from, opts...))
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			kvs := page.All(0)
-			for _, kv := range kvs {
-				if !yield(kv, nil) {
-					return
-				}
-			}
-			if int64(len(kvs)) < r.PageSize {
-				return
-			}
-			from = string(kvs[len(kvs)-1].Key) + "\x00"
-		}
-	}
-}
-
-// Each calls visit with the decoded records of r, in order, while it returns true.
-func Each[T any](ctx context.Context, s *Store, r Range, visit func(key string, rec Record[T]) bool) error {
-	for kv, err := range s.Scan(ctx, r) {
-		if err != nil {
-			return err
-		}
-		rec, err := Decode[T](s, kv)
-		if err != nil {
-			return err
-		}
-		if !visit(string(kv.Key), rec) {
-			break
-		}
-	}
-	return nil
 }
 
 // Descending spells n so that higher numbers sort first. etcd pages cheaply in

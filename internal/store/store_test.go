@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -217,4 +218,35 @@ func TestLocalReadsFailCleanlyWhileTheMemberStops(t *testing.T) {
 	}()
 	require.NoError(t, etcd.Member.Stop())
 	require.Equal(t, problem.Unavailable, problem.KindOf(<-failure))
+}
+
+func TestALongScanMissesNothingWhileKeysComeAndGo(t *testing.T) {
+	s, ctx := storetest.New(t), t.Context()
+	change := func(do func(c *store.Change)) {
+		c := s.Change()
+		do(c)
+		_, err := c.Commit(ctx)
+		require.NoError(t, err)
+	}
+	var want, got []string
+	change(func(c *store.Change) {
+		for i := range 100 {
+			want = append(want, fmt.Sprintf("b/%02d", i))
+			c.Put(want[i], i)
+		}
+		c.Put("c", 0)
+	})
+	added := []string{"b/50a", "b/50b", "b/50c", "b/50d", "b/990"}
+	for kv, err := range s.Scan(ctx, store.Range{Prefix: "b/", PageSize: 3}) {
+		require.NoError(t, err)
+		if got = append(got, string(kv.Key)); len(got) == 10 { // by when it has looked ahead
+			change(func(c *store.Change) {
+				c.Delete("b/7", clientv3.WithPrefix())
+				for _, key := range added {
+					c.Put(key, 0)
+				}
+			})
+		}
+	}
+	require.Equal(t, slices.Sorted(slices.Values(slices.Concat(want[:70], want[80:], added))), got)
 }
