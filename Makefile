@@ -10,7 +10,7 @@ BENCH ?= .
 # The tag on this commit; or else the last tag and the commit's time, which package managers sort rightly.
 VERSION ?= $(patsubst v%,%,$(or $(shell git describe --tags --exact-match 2>/dev/null),$(or $(shell git describe --tags --abbrev=0 2>/dev/null),0.0.0)+git$(shell git log -1 --format=%ct)))
 
-.PHONY: build dist test lint test-dist test-systemd test-faults test-providers fuzz bench soak screenshots demo
+.PHONY: build dist test lint test-race test-dist test-systemd test-faults test-providers fuzz bench soak screenshots demo
 
 build: ## the static binary, ./tfstate
 	CGO_ENABLED=0 go build -trimpath -o tfstate .
@@ -29,6 +29,10 @@ lint:
 	go vet -tags faults,soak,dist ./...
 	go mod tidy -diff
 	golangci-lint run
+
+test-race: ## the tests of the real binary, with every process under the race detector
+	@.ci/tools terraform tofu providers etcd prometheus chromium
+	go test -race -count=1 -timeout 60m ./internal/e2e -race.all
 
 test-faults: ## the long fault run, with partitions and full disks; needs Linux, iproute2 and nftables
 	go test -tags faults -count=1 -timeout 60m -v ./internal/e2e -run 'TestFaults(Long|Leave|Catch)' -faults.count $(FAULTS) -faults.seed $(SEED)

@@ -13,12 +13,6 @@ import (
 	"tfstate/internal/fixture"
 )
 
-func elapsed(do func()) time.Duration {
-	began := time.Now()
-	do()
-	return time.Since(began)
-}
-
 // filled returns a member with states of five resources, named team-00/app-00000 and so on, in ten equal folders.
 func filled(b *testing.B, states int) *member {
 	m := lone(b)
@@ -53,7 +47,7 @@ func BenchmarkListing(b *testing.B) {
 			}
 			for turn := range 400 {
 				var r response
-				times[turn%2] = append(times[turn%2], elapsed(func() { r = sessions[turn%2].want(200, "GET", "/api/v1/states?limit=50"+c.query, nil) }))
+				times[turn%2] = append(times[turn%2], timed(func() { r = sessions[turn%2].want(200, "GET", "/api/v1/states?limit=50"+c.query, nil) }))
 				require.Len(b, decode[api.Page[api.State]](b, r).Items, 50)
 			}
 			// A part of a name can only be found by going through the names.
@@ -68,8 +62,8 @@ func BenchmarkListing(b *testing.B) {
 				searched, after = searched+page.Searched, page.Next
 			}
 		}
-		b.ReportMetric(milliseconds(elapsed(search)), "first-search-ms")
-		within(b, median([]time.Duration{elapsed(search), elapsed(search), elapsed(search)}), 250, "search-ms")
+		b.ReportMetric(milliseconds(timed(search)), "first-search-ms")
+		within(b, median([]time.Duration{timed(search), timed(search), timed(search)}), 250, "search-ms")
 	}
 }
 
@@ -92,8 +86,8 @@ func BenchmarkDiff(b *testing.B) {
 				name := fmt.Sprint(name, i)
 				s.want(200, "POST", "/states/"+name, first)
 				s.want(200, "POST", "/states/"+name, second)
-				diffs = append(diffs, elapsed(func() { s.want(200, "GET", "/api/v1/state/diff?name="+name, nil) }))
-				parses = append(parses, elapsed(func() {
+				diffs = append(diffs, timed(func() { s.want(200, "GET", "/api/v1/state/diff?name="+name, nil) }))
+				parses = append(parses, timed(func() {
 					require.NoError(b, json.Unmarshal(first, &document{}))
 					require.NoError(b, json.Unmarshal(second, &document{}))
 				}))
@@ -110,8 +104,8 @@ func BenchmarkDiff(b *testing.B) {
 				require.NotNil(b, v.Changes)
 			}
 		}
-		within(b, milliseconds(elapsed(history)), 2000, "first-history-ms")
-		b.ReportMetric(milliseconds(elapsed(history)), "history-ms")
+		within(b, milliseconds(timed(history)), 2000, "first-history-ms")
+		b.ReportMetric(milliseconds(timed(history)), "history-ms")
 		b.ReportMetric(m.peakMemory(), "peak-MiB")
 	}
 }

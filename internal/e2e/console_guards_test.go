@@ -53,7 +53,7 @@ func (v *visitor) logIn(token, next string) string {
 
 func TestConsoleGuards(t *testing.T) {
 	t.Parallel()
-	f := formed(t)
+	f := formed(t, raced)
 	a, b := f.members[0], f.members[1]
 	a.furnish()
 	token, v := a.token("ann", "admin:*"), &visitor{session: a.session("")}

@@ -101,7 +101,7 @@ func TestSpaceFallsBackAfterPurgeAndAfterRetention(t *testing.T) {
 
 func TestLargeStates(t *testing.T) {
 	t.Parallel()
-	s := lone(t, inBulk).admin()
+	s := lone(t).admin()
 	for name, doc := range map[string][]byte{
 		"/states/100mb":          fixture.NewEstate(1, 100<<20).Bytes(),
 		"/states/incompressible": fixture.Noise("L", 1, 1, 50<<20),

@@ -60,7 +60,7 @@ var processFaults = map[string]fault{
 var faultEnv = []string{quickElections, "TFSTATE_UPKEEP_INTERVAL=2s"}
 
 func TestFaultsShort(t *testing.T) {
-	require.Empty(t, runFaults(t, formed(t, faultEnv...), processFaults, 2*len(processFaults)))
+	require.Empty(t, runFaults(t, formed(t, append([]string{raced}, faultEnv...)...), processFaults, 2*len(processFaults)))
 }
 
 // runFaults injects faults one after another under traffic, and returns the promises that were broken.

@@ -50,7 +50,7 @@ type trusting struct {
 
 func newTrusting(t *testing.T) trusting {
 	t.Helper()
-	m := trusting{newLone(t, "TFSTATE_WORKER_ENABLED=false"), identitytest.NewIssuer(t), identitytest.NewAuthority(t, "clients")}
+	m := trusting{newLone(t, raced, "TFSTATE_WORKER_ENABLED=false"), identitytest.NewIssuer(t), identitytest.NewAuthority(t, "clients")}
 	m.put("issuer.pem", m.issuer.CA)
 	m.put("clients.pem", m.clients.PEM)
 	m.put("revoked", nil)

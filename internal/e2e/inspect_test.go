@@ -24,7 +24,7 @@ output "o" {
 
 func TestLookingIntoWhatRealClientsWrite(t *testing.T) {
 	withEachClient(t, func(t *testing.T, engine string) {
-		m := lone(t)
+		m := lone(t, raced)
 		w := m.workspace(engine, m.token("ci", "write:*"), "app", fmt.Sprintf(withSensitiveValues, "old", 1))
 		w.apply("-var", "v=hunter-one")
 		w.write("main.tf", fmt.Sprintf(withSensitiveValues, "new", 2)+"moved {\n from = terraform_data.old\n to = terraform_data.new\n}\n")

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -23,30 +24,31 @@ const (
 	// patience bounds every wait. It is there to end a hung test, not to measure anything.
 	patience = 2 * time.Minute
 	noRace   = "-race=false"
-	// inBulk, among a member's variables, runs it without the race detector, under which tens of megabytes take minutes.
-	inBulk = "E2E_BULK=1"
+	// raced, among a member's variables, runs it under the race detector, if the tests have that. It takes several times the processor.
+	raced = "E2E_RACED=1"
 	// binaryVariable hands the binary to a copy of the tests that runs in a network namespace.
 	binaryVariable = "E2E_BINARY"
 )
 
 var (
 	binary = os.Getenv(binaryVariable)
-	// plainBinary never has the race detector.
-	plainBinary = binary
+	// racedBinary is binary, unless the tests have the race detector.
+	racedBinary = binary
+	raceAll     = flag.Bool("race.all", false, "with -race, run every member and command under the detector too")
 )
 
 func TestMain(m *testing.M) {
-	if binary != "" {
+	if flag.Parse(); binary != "" {
 		os.Exit(m.Run())
 	}
 	dir, err := os.MkdirTemp("", "tfstate-e2e")
 	if err == nil {
 		binary = filepath.Join(dir, "tfstate")
-		plainBinary, err = binary, build(binary)
+		racedBinary, err = binary, build(binary)
 	}
-	if err == nil && raceFlag != noRace {
-		plainBinary += "-plain"
-		err = build(plainBinary, noRace)
+	if err == nil && raceFlag != noRace && !*raceAll {
+		racedBinary += "-raced"
+		err = build(racedBinary, raceFlag)
 	}
 	code := 1
 	if err == nil {
@@ -59,7 +61,11 @@ func TestMain(m *testing.M) {
 }
 
 func build(path string, flags ...string) error {
-	cmd := exec.CommandContext(context.Background(), "go", append(append([]string{"build", raceFlag, "-o", path}, flags...), ".")...)
+	race := noRace
+	if *raceAll {
+		race = raceFlag
+	}
+	cmd := exec.CommandContext(context.Background(), "go", append(append([]string{"build", race, "-o", path}, flags...), ".")...)
 	cmd.Dir = repository
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)

@@ -38,8 +38,8 @@ type member struct {
 func newMember(tb testing.TB, name string, env ...string) *member {
 	tb.Helper()
 	m := &member{tb: tb, name: name, host: "127.0.0.1", port: freePorts(tb), home: tb.TempDir(), command: []string{binary}, env: env, scheme: "https"}
-	if slices.Contains(env, inBulk) {
-		m.command = []string{plainBinary}
+	if slices.Contains(env, raced) {
+		m.command = []string{racedBinary}
 	}
 	tb.Cleanup(func() {
 		m.kill()

@@ -14,7 +14,7 @@ import (
 
 func TestRebuiltMembersRejoinAndNeverServeAnEmptyStore(t *testing.T) {
 	t.Parallel()
-	f := formed(t, quickElections, inBulk)
+	f := formed(t, quickElections)
 	a, _, _ := f.three()
 	token := a.token("ci", "write:*")
 	a.session(token).want(200, "POST", "/states/app", someState)

@@ -16,7 +16,7 @@ import (
 
 func TestKeyRotationUnderLoad(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, 3, quickElections)
+	f := newFleet(t, 3, quickElections, raced)
 	a, b, c := f.three()
 	distribute := func(from string, to ...*member) {
 		for _, m := range to {

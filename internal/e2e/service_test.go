@@ -110,7 +110,7 @@ func TestHandover(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	file := filepath.Join(dir, "handover.json")
-	m := lone(t, "TFSTATE_WORKER_HANDOVER="+dir, "TFSTATE_WORKER_DRAIN=0s", "TFSTATE_WORKER_PASS_ENV=GATE")
+	m := lone(t, raced, "TFSTATE_WORKER_HANDOVER="+dir, "TFSTATE_WORKER_DRAIN=0s", "TFSTATE_WORKER_PASS_ENV=GATE")
 	p := m.project()
 	startWorker := func(program, dir string, env ...string) func() result {
 		cmd := exec.CommandContext(t.Context(), program, "chain", "worker", "--handover", dir)

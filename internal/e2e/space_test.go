@@ -39,7 +39,7 @@ func (s session) fill(next func(i uint64) string) {
 
 func TestAFullClusterRestartsAndRecoversByItself(t *testing.T) {
 	t.Parallel()
-	f := formed(t, quickElections, inBulk)
+	f := formed(t, quickElections)
 	a, b, _ := f.three()
 	s := a.admin()
 	s.want(200, "POST", "/states/small", fixture.Small("L", 1, "old"))
@@ -87,7 +87,7 @@ func TestAFullClusterRestartsAndRecoversByItself(t *testing.T) {
 
 func TestNearTheQuotaNewAppliesWaitAndRunningOnesSave(t *testing.T) {
 	withEachClient(t, func(t *testing.T, engine string) {
-		m := lone(t, inBulk, "TFSTATE_CLUSTER_QUOTA=32MiB")
+		m := lone(t, "TFSTATE_CLUSTER_QUOTA=32MiB")
 		token, s := m.token("ci", "write:*"), m.admin()
 		running := m.workspace(engine, token, "running", gatedResource("slow")).applyUpToGate()
 		next := m.workspace(engine, token, "next", resource("one"))
@@ -168,7 +168,7 @@ func TestDefragmentationWaitsForEveryMember(t *testing.T) {
 
 func TestAMostlyEmptyFileShrinksFarFromTheQuota(t *testing.T) {
 	t.Parallel()
-	m := lone(t, inBulk, "TFSTATE_UPKEEP_INTERVAL=200ms")
+	m := lone(t, "TFSTATE_UPKEEP_INTERVAL=200ms")
 	s := m.admin()
 	s.want(200, "POST", "/states/kept", someState)
 	s.want(200, "POST", "/states/large", fixture.Noise("L", 1, 1, 90<<20))

@@ -20,7 +20,7 @@ import (
 
 func TestLeaderDiesDuringAnApply(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, 3)
+	f := newFleet(t, 3, raced)
 	p := newProject(t).heldChain("tofu")
 	for _, m := range f.members {
 		m.env = slices.Concat(p.env, []string{"HOME=" + m.home, "TFSTATE_WORKER_PASS_ENV=GATE", "TFSTATE_WORKER_POOL=" + m.name})

@@ -39,7 +39,7 @@ func (p *project) startWorker(name string, env []string, args ...string) *worker
 	require.NoError(p.tb, err)
 	defer log.Close()
 	w.cmd = w.command(append([]string{"chain", "worker", "--name", name, "--pass-env", "GATE"}, args...)...)
-	w.cmd.Stderr = log
+	w.cmd.Path, w.cmd.Stderr = racedBinary, log
 	dieWithParent(w.cmd)
 	require.NoError(p.tb, w.cmd.Start())
 	go func() {
