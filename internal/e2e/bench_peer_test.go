@@ -66,6 +66,14 @@ func contenders(b *testing.B) (*fleet, [2]contender) {
 	return f, [2]contender{ours, newContender(b, *peerURL, trust)}
 }
 
+// ofPeer is a target that holds against the real peer. The baseline does less, and has no TLS to its etcd, so it is only reported.
+func ofPeer(target float64) float64 {
+	if *peerURL == "" {
+		return 0
+	}
+	return target
+}
+
 // version is a state with its checksum, which is worked out before the clock starts.
 type version struct {
 	doc []byte
@@ -148,8 +156,8 @@ func BenchmarkPeer(b *testing.B) {
 					return both[i].timed(func() error { return both[i].read(size.name, v.doc) })
 				})
 			}
-			writes.judge(b, "write", size.target)
-			reads.judge(b, "read", size.target)
+			writes.judge(b, "write", ofPeer(size.target))
+			reads.judge(b, "read", ofPeer(size.target))
 		})
 	}
 	b.Run("Lock", func(b *testing.B) {
@@ -160,7 +168,7 @@ func BenchmarkPeer(b *testing.B) {
 				return both[i].timed(func() error { return cmp.Or(both[i].lock("lock", id), both[i].unlock("lock", id)) })
 			})
 		}
-		locks.judge(b, "lock+unlock", 1)
+		locks.judge(b, "lock+unlock", ofPeer(1))
 	})
 	b.Run("First10MB", func(b *testing.B) {
 		var writes race
@@ -169,7 +177,7 @@ func BenchmarkPeer(b *testing.B) {
 			writes.turns(untilIdle, func(i int) time.Duration { return both[i].timed(func() error { return both[i].write(name, "", v) }) })
 			require.NoError(b, cmp.Or(both[0].read(name, v.doc), both[1].read(name, v.doc)))
 		}
-		writes.judge(b, "write", 1)
+		writes.judge(b, "write", ofPeer(1))
 	})
 }
 
@@ -218,7 +226,7 @@ func BenchmarkCrowd(b *testing.B) {
 	for i := range clients {
 		require.NoError(b, cmp.Or(both[0].read(fmt.Sprint(i), versions[i][cycles].doc), both[1].read(fmt.Sprint(i), versions[i][cycles].doc)))
 	}
-	crowds.judge(b, "256-cycles", 3)
+	crowds.judge(b, "256-cycles", ofPeer(3))
 	report(b, 1000*clients*cycles/median(crowds[0]), "cycles/s")
 	report(b, 1000*clients*cycles/median(crowds[1]), "cycles/s-other")
 	within(b, f.mostMemory("VmHWM"), 400, "MiB-peak")
