@@ -3,8 +3,6 @@ package appliance
 import (
 	"cmp"
 	"context"
-	"net"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -20,7 +18,7 @@ func (a *face) handover() worker.Handover {
 	scheme, _, _ := strings.Cut(a.endpoint.URL, ":")
 	for _, m := range c.Members {
 		if m.Name != c.Name {
-			servers = append(servers, scheme+"://"+net.JoinHostPort(m.Host, strconv.Itoa(m.Port)))
+			servers = append(servers, scheme+"://"+m.Address())
 		}
 	}
 	return worker.Handover{

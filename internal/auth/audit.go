@@ -9,11 +9,16 @@ import (
 	"tfstate/internal/audit"
 )
 
+// MayAudit reports whether the caller administers anything, and so may see some of the audit log.
+func (c Caller) MayAudit() bool {
+	return slices.ContainsFunc(c.Grants, func(g Grant) bool { return g.Right == Admin })
+}
+
 // ListAudit returns the audit entries that the caller may see: those of the
 // states, chains and secrets that they administer, or all of them with admin:*.
 func ListAudit(ctx context.Context, log *audit.Log, caller Caller, q audit.Query) (api.Page[api.AuditEntry], error) {
 	denied := caller.RequireAdmin()
-	if !slices.ContainsFunc(caller.Grants, func(g Grant) bool { return g.Right == Admin }) {
+	if !caller.MayAudit() {
 		return api.Page[api.AuditEntry]{}, denied
 	}
 	return log.List(ctx, q, func(e api.AuditEntry) bool {

@@ -1,11 +1,9 @@
 package console
 
 import (
-	"slices"
 	"strings"
 
 	"tfstate/internal/api"
-	"tfstate/internal/auth"
 	"tfstate/internal/instance"
 )
 
@@ -19,10 +17,6 @@ type auditRow struct {
 	api.AuditEntry
 	// Link is "" if its target has no page.
 	Link string
-}
-
-func (v *visit) mayAudit() bool {
-	return slices.ContainsFunc(v.caller.Grants, func(g auth.Grant) bool { return g.Right == auth.Admin })
 }
 
 func showAudit(v *visit) error {

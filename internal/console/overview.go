@@ -131,7 +131,7 @@ func (o *overview) addLocks(v *visit) (err error) {
 
 // addActivity falls back on a few states, for those who may not read the audit log.
 func (o *overview) addActivity(v *visit) (err error) {
-	if v.mayAudit() {
+	if v.caller.MayAudit() {
 		recent, err := few[api.AuditEntry](v, "audit", "action", "state.write")
 		if o.Recent = recent.Items; err != nil {
 			return err

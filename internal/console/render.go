@@ -48,7 +48,7 @@ type view[T any] struct {
 	Data T
 
 	Caller                                 auth.Caller
-	MayLogOut, MayAudit                    bool
+	MayLogOut                              bool
 	CSRF, Note, Here, Search               string
 	Theme, Member, Version, AssetsRevision string
 	Themes                                 []string
@@ -57,8 +57,7 @@ type view[T any] struct {
 func render[T any](v *visit, page string, f frame, data T) error {
 	whole := view[T]{
 		frame: f, Data: data, Caller: v.caller, MayLogOut: v.session.Token != "", CSRF: v.session.CSRF, Note: v.session.Note, Here: v.r.URL.RequestURI(),
-		MayAudit: v.mayAudit(),
-		Theme:    v.theme(), Themes: themes, Member: v.Member, Version: v.Version, AssetsRevision: assetsRevision(),
+		Theme: v.theme(), Themes: themes, Member: v.Member, Version: v.Version, AssetsRevision: assetsRevision(),
 	}
 	if v.r.Method == http.MethodPost {
 		whole.Here = "/"

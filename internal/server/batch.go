@@ -9,7 +9,7 @@ import (
 )
 
 // TLS makes a system call for every 16 KiB, and each wakes the client. While a state is being
-// sent, the connection under it collects them instead, which takes a fifth off a large read.
+// sent, the connection under it collects them instead.
 
 const batchSize = 256 << 10
 

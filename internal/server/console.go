@@ -33,13 +33,3 @@ func (s *Server) identify(hr *http.Request) (auth.Caller, error) {
 	}
 	return r.caller, err
 }
-
-// statusOf takes the API's status and Retry-After, and not its challenge, at which a browser would ask for a password.
-func statusOf(err error, header http.Header) int {
-	answer := httptest.NewRecorder()
-	writeError(&request{w: &responseWriter{ResponseWriter: answer}}, err)
-	if wait := answer.Header().Get("Retry-After"); wait != "" {
-		header.Set("Retry-After", wait)
-	}
-	return answer.Code
-}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -31,7 +32,6 @@ var statuses = map[problem.Kind]int{
 	problem.NoSpace:         http.StatusInsufficientStorage,
 }
 
-// writeError is the one place where errors become statuses.
 func writeError(r *request, err error) {
 	if refusal, ok := errors.AsType[*state.LockRefusal](err); ok {
 		status := http.StatusLocked
@@ -41,22 +41,24 @@ func writeError(r *request, err error) {
 		_ = writeJSON(r, status, refusal.Holder)
 		return
 	}
-	kind := problem.KindOf(err)
-	status, ok := statuses[kind]
-	if !ok {
-		status = http.StatusInternalServerError
-	}
-	if throttled, ok := errors.AsType[*auth.Throttled](err); ok {
-		status = http.StatusTooManyRequests
-		r.w.Header().Set("Retry-After", strconv.Itoa(int((throttled.Wait+time.Second-1)/time.Second)))
-	}
-	switch status {
-	case http.StatusUnauthorized:
+	status := statusOf(err, r.w.Header())
+	if status == http.StatusUnauthorized {
 		r.w.Header().Set("WWW-Authenticate", `Basic realm="tfstate"`)
-	case http.StatusServiceUnavailable:
-		r.w.Header().Set("Retry-After", retryAfter)
 	}
-	_ = writeJSON(r, status, api.Error{Code: kind, Message: err.Error(), Hint: problem.HintOf(err)})
+	_ = writeJSON(r, status, api.Error{Code: problem.KindOf(err), Message: err.Error(), Hint: problem.HintOf(err)})
+}
+
+// statusOf is the one place where errors become statuses, for the console too. It sets Retry-After where that is due.
+func statusOf(err error, header http.Header) int {
+	if throttled, ok := errors.AsType[*auth.Throttled](err); ok {
+		header.Set("Retry-After", strconv.Itoa(int((throttled.Wait+time.Second-1)/time.Second)))
+		return http.StatusTooManyRequests
+	}
+	status := cmp.Or(statuses[problem.KindOf(err)], http.StatusInternalServerError)
+	if status == http.StatusServiceUnavailable {
+		header.Set("Retry-After", retryAfter)
+	}
+	return status
 }
 
 func writeJSON[T any](r *request, status int, body T) error {
