@@ -39,6 +39,7 @@ func (d *daemon) allFeatures() []feature {
 		d.offsiteFeature(),
 		d.forksFeature(),
 		d.consoleFeature(),
+		d.discoveryFeature(),
 		d.processFeature(),
 		d.etcd.feature(),
 		d.upkeepFeature(),

@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// cookiePurpose chooses the key that cookies are sealed with.
+const cookiePurpose = "cookie"
+
 const (
 	loginLifetime = 12 * time.Hour
 	// maxToken and maxNote keep the login cookie within the 4,096 bytes that browsers store.
@@ -83,7 +86,7 @@ func (r *request) storedLogin() (stored login, ok bool) {
 	if err != nil {
 		return stored, false
 	}
-	plain, ok := r.console.Ring().OpenCookie(sealed)
+	plain, ok := r.console.Ring().Open(cookiePurpose, sealed)
 	if !ok {
 		return stored, false
 	}
@@ -99,7 +102,7 @@ func (r *request) saveLogin() {
 		return
 	}
 	plain, _ := json.Marshal(r.login) // strings cannot fail
-	sealed := r.console.Ring().SealCookie(plain)
+	sealed := r.console.Ring().Seal(cookiePurpose, plain)
 	r.setCookie(r.loginCookie(), base64.RawURLEncoding.EncodeToString(sealed), time.Until(r.login.Expires))
 }
 

@@ -231,17 +231,17 @@ func TestASourceSwitchesOnlyToAnAcceptedKey(t *testing.T) {
 func TestACookieOpensOnlyWithItsGeneration(t *testing.T) {
 	t.Parallel()
 	first, _ := generate(t)
-	cookie := first.SealCookie([]byte("login"))
+	cookie := first.Seal("cookie", []byte("login"))
 	added, err := first.Add(Generation, time.Now())
 	require.NoError(t, err)
 	activated, err := added.Activate(Generation)
 	require.NoError(t, err)
-	plain, ok := activated.OpenCookie(cookie)
+	plain, ok := activated.Open("cookie", cookie)
 	require.True(t, ok)
 	require.Equal(t, "login", string(plain))
 
 	retired, err := activated.Retire(Generation)
 	require.NoError(t, err)
-	_, ok = retired.OpenCookie(cookie)
+	_, ok = retired.Open("cookie", cookie)
 	require.False(t, ok)
 }
