@@ -2625,6 +2625,103 @@ components:
         - since
         - adminOnly
       type: object
+    Workspace:
+      description: Workspace is a state as the cloud block and backend "remote" see it, with its settings.
+      properties:
+        changed:
+          description: '`changed` is set in the answer to a request that has changed it.'
+          type: boolean
+        env:
+          additionalProperties:
+            type: string
+          description: '`env` has the name of a stored secret for each variable of a remote run''s environment.'
+          type: object
+        execution:
+          description: '`execution` says where plan and apply run: on the user''s machine, or on a worker.'
+          enum:
+            - local
+            - remote
+          type: string
+        name:
+          description: '`name` is ORG/NAME, which is also the name of its state.'
+          type: string
+        pool:
+          description: '`pool` is that of the workers which perform its remote runs.'
+          type: string
+        state:
+          $ref: '#/components/schemas/State'
+        tags:
+          additionalProperties:
+            type: string
+          description: '`tags` has an empty value for each tag that is only a name.'
+          type: object
+        terraform_version:
+          description: '`terraform_version` is at first that of the client which created the workspace.'
+          type: string
+        updated:
+          description: '`updated` is when the settings last changed. It is absent for a state that has never had any.'
+          format: date-time
+          type: string
+        updated_by:
+          type: string
+        vars:
+          additionalProperties:
+            type: string
+          description: '`vars` are Terraform variables for remote runs. Each value is written as for -var.'
+          type: object
+        working_directory:
+          description: '`working_directory` is the root module''s folder within what a remote run uploads.'
+          type: string
+      required:
+        - name
+        - execution
+        - pool
+        - vars
+        - env
+        - tags
+      type: object
+    WorkspaceChange:
+      description: WorkspaceChange has the settings to change. Whatever it leaves out stays as it is.
+      properties:
+        env:
+          additionalProperties:
+            type: string
+          description: '`env` has the name of a stored secret for each variable.'
+          type: object
+        execution:
+          enum:
+            - local
+            - remote
+          type: string
+        pool:
+          type: string
+        remove_env:
+          items:
+            type: string
+          type: array
+        remove_tags:
+          items:
+            type: string
+          type: array
+        remove_vars:
+          items:
+            type: string
+          type: array
+        tags:
+          additionalProperties:
+            type: string
+          type: object
+        terraform_version:
+          description: '`terraform_version` is removed if it is the empty string, or "latest".'
+          type: string
+        vars:
+          additionalProperties:
+            type: string
+          type: object
+        working_directory:
+          description: '`working_directory` is removed if it is the empty string.'
+          type: string
+      type: object
   securitySchemes:
     basic:
       description: Any user name, with the token as the password
@@ -5088,6 +5185,111 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: List all workers of the pools that the caller may submit to
+  /api/v1/workspace:
+    delete:
+      description: Needs `write:NAME`. The state can be restored, and the settings cannot.
+      parameters:
+        - description: '`name` is the state''s name.'
+          in: query
+          name: name
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Done'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Remove a workspace's settings, and delete its state
+    get:
+      description: Needs `read:NAME`.
+      parameters:
+        - description: '`name` is the state''s name.'
+          in: query
+          name: name
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Workspace'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Describe a workspace, whose name is ORG/NAME
+    post:
+      description: Needs `write:NAME`. To change what its remote runs use, the caller must also have `submit` on its pool, and be able to read all the secrets that it names.
+      parameters:
+        - description: '`name` is the state''s name.'
+          in: query
+          name: name
+          required: true
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WorkspaceChange'
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Workspace'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Change a workspace's settings, and create it if there is none
+  /api/v1/workspaces:
+    get:
+      description: Needs any credential.
+      parameters:
+        - description: '`organization` is by default all of them.'
+          in: query
+          name: organization
+          schema:
+            type: string
+        - description: '`after` is the "next" of the page before.'
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 500
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                description: Page is one part of a list. A page may be short, or even empty, before the last.
+                properties:
+                  items:
+                    items:
+                      $ref: '#/components/schemas/Workspace'
+                    type: array
+                  next:
+                    description: '`next`, if set, is the "after" parameter that asks for the next part.'
+                    type: string
+                required:
+                  - items
+                type: object
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: List the workspaces that the caller may read, by name
 security:
   - bearer: []
   - basic: []

@@ -21,6 +21,7 @@ import (
 	"tfstate/internal/host/datadir"
 	"tfstate/internal/host/systemd"
 	"tfstate/internal/server"
+	"tfstate/internal/server/backend"
 	"tfstate/internal/store/cluster"
 	"tfstate/internal/store/keyring"
 )
@@ -49,6 +50,8 @@ type daemon struct {
 	workerToken string
 	server      *server.Server
 	features    []feature
+	// transfer counts the states that every protocol sends and receives. The feature of states sets it.
+	transfer *backend.Transfer
 
 	// store is nil until the store is open. Then opened is closed.
 	store  atomic.Pointer[openStore]

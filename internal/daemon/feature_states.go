@@ -21,9 +21,9 @@ var (
 
 // statesFeature is Terraform's http backend, and the operations on states.
 func (d *daemon) statesFeature() feature {
-	transfer := backend.NewTransfer(d.cfg.Gzip, d.cfg.Limits.UploadTime, d.metrics)
+	d.transfer = backend.NewTransfer(d.cfg.Gzip, d.cfg.Limits.UploadTime, d.metrics)
 	return feature{
-		routes: slices.Concat(backend.Routes(transfer), v1.StateRoutes(transfer), v1.InspectRoutes()),
+		routes: slices.Concat(backend.Routes(d.transfer), v1.StateRoutes(d.transfer), v1.InspectRoutes()),
 		open: func(s *openStore) {
 			s.states = state.New(s.kv, s.blobs, s.Audit, d.limits(), time.Now)
 			s.states.RaiseFormat = s.raiseFormat

@@ -42,6 +42,7 @@ func (d *daemon) allFeatures() []feature {
 		d.discoveryFeature(),
 		d.processFeature(),
 		d.etcd.feature(),
+		d.workspacesFeature(),
 		d.upkeepFeature(),
 	}
 }

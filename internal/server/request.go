@@ -4,7 +4,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
@@ -48,9 +47,7 @@ func (r *Request) WaitForServices() error {
 func (r *Request) LocalServices() (*Services, error) { return r.daemon.LocalServices() }
 
 // NameInPath is the part of the path that the route's AnyName has matched.
-func (r *Request) NameInPath() string {
-	return strings.TrimPrefix(r.URL.Path, strings.TrimSuffix(r.route.Path, AnyName))
-}
+func (r *Request) NameInPath() string { return r.PathValue(anyNameVariable) }
 
 // RemoteHost is the client's address, without its port.
 func (r *Request) RemoteHost() string {

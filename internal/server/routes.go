@@ -9,12 +9,18 @@ import (
 )
 
 // AnyName at the end of a route's path matches whatever follows.
-const AnyName = "{name}"
+const AnyName = "{" + anyNameVariable + "}"
+
+const anyNameVariable = "name"
+
+// AnyMethod is the method of a route that takes all of them. Such a route must be added after those that it would hide.
+const AnyMethod = "any"
 
 // Route is one method on one path.
 type Route struct {
 	Method string
-	// Path matches exactly, unless it ends in AnyName.
+	// Path matches exactly, unless it ends in AnyName. Any other segment in braces, such as {id}, matches one segment
+	// that is not empty. Request.PathValue returns that.
 	Path string
 	// Public routes take no credential. Their requests have no Caller and no Services.
 	Public bool
@@ -25,6 +31,16 @@ type Route struct {
 	// LockUse is set on the routes that Terraform calls while it holds a lock. An expired JWT may still use those.
 	LockUse func(*Request) (LockUse, bool)
 	Handle  func(*Request) error
+	// WriteError, if set, answers a failure in the form of the route's own protocol.
+	WriteError func(*Request, error)
+}
+
+func (route Route) writeError(r *Request, err error) {
+	if route.WriteError == nil {
+		writeError(r, err)
+		return
+	}
+	route.WriteError(r, err)
 }
 
 // ForMethods returns a copy of the route for each method.
@@ -37,12 +53,34 @@ func (route Route) ForMethods(methods ...string) []Route {
 	return routes
 }
 
-func (route Route) matches(path string) bool {
-	if prefix, ok := strings.CutSuffix(route.Path, AnyName); ok {
-		return strings.HasPrefix(path, prefix)
+// match reports whether path is the route's. It calls found with each variable that it passes on the way.
+func (route Route) match(path string, found func(variable, value string)) bool {
+	pattern := route.Path
+	for {
+		fixed, rest, hasVariable := strings.Cut(pattern, "{")
+		if !hasVariable {
+			return path == pattern
+		}
+		if !strings.HasPrefix(path, fixed) {
+			return false
+		}
+		path = path[len(fixed):]
+		if pattern[len(fixed):] == AnyName {
+			found(anyNameVariable, path)
+			return true
+		}
+		value, _, _ := strings.Cut(path, "/")
+		if value == "" {
+			return false
+		}
+		path = path[len(value):]
+		var variable string
+		variable, pattern, _ = strings.Cut(rest, "}")
+		found(variable, value)
 	}
-	return path == route.Path
 }
+
+func (route Route) matches(path string) bool { return route.match(path, func(string, string) {}) }
 
 // findRoute is used in place of http.ServeMux, which redirects and answers 404.
 // Terraform turns a redirected write into a read and reports success, and it takes a 404 for "no state".
@@ -55,7 +93,8 @@ func (s *Server) findRoute(r *Request) (Route, error) {
 		if !route.matches(r.URL.Path) {
 			continue
 		}
-		if route.Method == r.Method {
+		if route.Method == r.Method || route.Method == AnyMethod {
+			route.match(r.URL.Path, r.SetPathValue)
 			return route, nil
 		}
 		allowed = append(allowed, route.Method)

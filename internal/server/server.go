@@ -1,7 +1,7 @@
 // Package server does what all HTTP routes have in common. It finds a request's route, authenticates the
 // caller, turns errors into statuses, and logs and counts the result.
 //
-// The routes themselves are in a package for each protocol: backend (Terraform's), v1 (the API) and console.
+// The routes themselves are in a package for each protocol: backend and cloud (Terraform's), v1 (the API) and console.
 // The daemon adds them to a Server.
 package server
 
@@ -28,6 +28,7 @@ import (
 	"tfstate/internal/secret"
 	"tfstate/internal/state"
 	"tfstate/internal/state/inspect"
+	"tfstate/internal/state/workspace"
 	"tfstate/internal/store/space"
 )
 
@@ -46,6 +47,8 @@ type Services struct {
 	Pulls     *pulls.Service
 	Policies  *policy.Service
 	Forks     *fork.Service
+	// Workspaces has the settings of the states that the cloud block uses.
+	Workspaces *workspace.Service
 	// Space is nil on an external etcd.
 	Space *space.Shares
 	// Backup writes a backup of about BackupSize bytes. It is nil if there is no key to seal one with.
@@ -113,7 +116,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, httpReq *http.Request) {
 	}
 	replyBegun := r.Writer.status != 0
 	if err != nil && !replyBegun {
-		writeError(r, err)
+		r.route.writeError(r, err)
 	}
 	took := time.Since(began)
 	s.metrics.observe(r, took)

@@ -25,6 +25,7 @@ const (
 	Chains          Kind = "chains"
 	Runs            Kind = "runs"
 	Policies        Kind = "policies"
+	Workspaces      Kind = "workspaces"
 	Unfinished      Kind = "unfinished"
 )
 
@@ -46,6 +47,7 @@ var kinds = map[Kind]struct{ what, remedy string }{
 	Chains:     {"the sources, inputs and plans of chains", "delete the chains that you no longer need; an upload that is not used expires in an hour"},
 	Runs:       {"runs and their logs", "the older ones are being pruned, so try again"},
 	Policies:   {"policies", "remove those that you no longer need, as with `tfstate policy rm NAME`"},
+	Workspaces: {"the settings of workspaces", "remove those that you no longer need, as with `tfstate workspace rm NAME`"},
 	Unfinished: {"uploads that are running or have failed, and replaced values", "those are being removed, so try again"},
 }
 

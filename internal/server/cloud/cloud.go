@@ -1,0 +1,55 @@
+// Package cloud serves the protocol of the cloud block and of backend "remote". That is a part of the API of
+// HCP Terraform, whose documents are JSON:API.
+//
+// The clients take a 404 for "no workspace" or "no state", and then plan to create everything. So a 404 is
+// only ever the answer to an absence that a quorum has confirmed. They repeat a request that gets a 5xx for about
+// six minutes, so a lasting refusal is never one.
+//
+// This file lists the routes. jsonapi.go and errors.go have the form of the documents.
+package cloud
+
+import (
+	"net/http"
+	"slices"
+
+	"tfstate/internal/problem"
+	"tfstate/internal/server"
+	"tfstate/internal/server/backend"
+)
+
+// Prefix begins the path of every route.
+const Prefix = "/api/v2/"
+
+// Config is what the routes depend on, beside the services of a request.
+type Config struct {
+	Transfer *backend.Transfer
+}
+
+// Routes returns the routes of the protocol.
+func Routes(cfg Config) []server.Route {
+	return slices.Concat(
+		accountRoutes(),
+		workspaceRoutes(),
+		// This one matches every request, so it stays the last.
+		[]server.Route{publicRoute(server.AnyMethod, server.AnyName, notServed)},
+	)
+}
+
+// route returns a route that takes a token. Its path follows Prefix.
+func route(method, path string, handle func(*server.Request) error) server.Route {
+	return server.Route{Method: method, Path: Prefix + path, Handle: handle, WriteError: writeError}
+}
+
+// publicRoute returns a route that takes no token, and waits for no quorum.
+func publicRoute(method, path string, handle func(*server.Request) error) server.Route {
+	public := route(method, path, handle)
+	public.Public = true
+	return public
+}
+
+// notServed does not quote the path, which may hold the secret part of a signed URL.
+func notServed(r *server.Request) error {
+	err := problem.New(problem.Invalid, "tfstate does not serve this route of the HCP Terraform API").
+		Hint("docs/reference/cloud.md lists those that it serves")
+	return withStatus(http.StatusBadRequest, err)
+}
