@@ -4958,6 +4958,11 @@ paths:
           name: speculative
           schema:
             type: boolean
+        - description: '`wait` has the answer wait for up to half a second while there is no run.'
+          in: query
+          name: wait
+          schema:
+            type: boolean
       requestBody:
         content:
           application/json:

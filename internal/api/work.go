@@ -2,6 +2,9 @@ package api
 
 import "time"
 
+// ClaimWait is how long a claim may wait for a run.
+const ClaimWait = 500 * time.Millisecond
+
 // ClaimRequest is what a worker says each time that it asks for a run.
 type ClaimRequest struct {
 	// ID is the same for as long as the worker's process lives.

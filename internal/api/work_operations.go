@@ -56,7 +56,9 @@ type ClaimParams struct {
 	Staged bool `query:"staged"`
 	// Speculative says that the worker has room for a speculative run. Those do not count against its room for other runs.
 	Speculative bool `query:"speculative"`
-	Body        ClaimRequest
+	// Wait has the answer wait for up to half a second while there is no run.
+	Wait bool `query:"wait"`
+	Body ClaimRequest
 }
 
 // BeginRunParams is for BeginRun.

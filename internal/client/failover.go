@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -41,10 +42,8 @@ func (c *Client) do(ctx context.Context, req request) error {
 		if problem.KindOf(err) != problem.Unavailable || time.Since(began) >= c.cfg.RetryFor {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, roundPause) {
 			return err
-		case <-time.After(roundPause):
 		}
 	}
 }
@@ -128,10 +127,8 @@ func (c *Client) sendAndProbe(ctx context.Context, server int, req request) erro
 func (c *Client) watchServer(ctx context.Context, server int, staysOnMember bool) error {
 	silent := 0
 	for {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, probeEvery) {
 			return nil
-		case <-time.After(probeEvery):
 		}
 		answers, ready := c.probe(ctx, server)
 		if ready || (answers && staysOnMember) {

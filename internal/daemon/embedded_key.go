@@ -9,6 +9,7 @@ import (
 	"tfstate/internal/config"
 	"tfstate/internal/host/disk"
 	"tfstate/internal/host/textfile"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/cluster"
 	"tfstate/internal/store/keyring"
@@ -38,7 +39,7 @@ func keyInDataDir(cfg *config.Config) (*keyring.Ring, error) {
 // watchKey follows the key file and the store's data keys. That is all that a member does for a rotation of the key.
 func (e *embeddedEtcd) watchKey(ctx context.Context) {
 	everySecond := time.Tick(time.Second)
-	for await(ctx, everySecond) {
+	for wait.Until(ctx, everySecond) {
 		err := e.readKeyFileAgain()
 		if e.keyProblem.IsNew(err) {
 			e.log.Warn("keeping the key in use", "error", err.Error(), "hint", "put the right key file back before this member is stopped")

@@ -10,6 +10,7 @@ import (
 
 	"tfstate/internal/auth/audit"
 	"tfstate/internal/daemon/upkeep"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
 	v1 "tfstate/internal/server/v1"
@@ -157,7 +158,7 @@ func (e *externalEtcd) roomForCopy() int64    { return 0 }
 func (e *externalEtcd) Services(ctx context.Context) (*server.Services, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.cfg.Cluster.Hold)
 	defer cancel()
-	await(ctx, e.opened)
+	wait.Until(ctx, e.opened)
 	services, err := e.LocalServices()
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/backup"
 	"tfstate/internal/host/disk"
+	"tfstate/internal/host/wait"
 	v1 "tfstate/internal/server/v1"
 )
 
@@ -90,7 +91,7 @@ func (e *embeddedEtcd) scrub(ctx context.Context) {
 	if e.awaitServing(ctx) == nil {
 		return
 	}
-	for await(ctx, time.After(e.cfg.Backup.Interval)) {
+	for wait.Until(ctx, time.After(e.cfg.Backup.Interval)) {
 		found, err := e.verify(ctx)
 		switch {
 		case ctx.Err() != nil:

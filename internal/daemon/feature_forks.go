@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tfstate/internal/backup/fork"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	v1 "tfstate/internal/server/v1"
 	"tfstate/internal/store"
@@ -102,7 +103,7 @@ func (e *embeddedEtcd) handOverForks(ctx context.Context) {
 		if err == nil {
 			pause = firstHandoverPause
 		}
-		if !await(ctx, time.After(pause)) {
+		if !wait.Until(ctx, time.After(pause)) {
 			return
 		}
 		pause = min(2*pause, longestHandoverPause)

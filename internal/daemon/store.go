@@ -5,6 +5,7 @@ import (
 
 	"tfstate/internal/backup"
 	"tfstate/internal/backup/offsite"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/server"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
@@ -45,7 +46,7 @@ func (d *daemon) openStore(ctx context.Context) error {
 
 // awaitOpen waits until the store is open. It returns nil if ctx ends first.
 func (d *daemon) awaitOpen(ctx context.Context) *openStore {
-	if !await(ctx, d.opened) {
+	if !wait.Until(ctx, d.opened) {
 		return nil
 	}
 	return d.store.Load()
@@ -53,7 +54,7 @@ func (d *daemon) awaitOpen(ctx context.Context) *openStore {
 
 // awaitServing is awaitOpen, but also waits until the store's data is known to be current.
 func (d *daemon) awaitServing(ctx context.Context) *openStore {
-	if !await(ctx, d.etcd.serving()) {
+	if !wait.Until(ctx, d.etcd.serving()) {
 		return nil
 	}
 	return d.awaitOpen(ctx)
@@ -69,16 +70,6 @@ func (d *daemon) readableStore() *openStore {
 
 // FoundDamage implements server.Daemon.
 func (d *daemon) FoundDamage() { d.damaged.CompareAndSwap(0, 1) }
-
-// await waits until ch delivers or is closed. It reports false if ctx ends first.
-func await[T any](ctx context.Context, ch <-chan T) bool {
-	select {
-	case <-ch:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
 
 func isClosed(ch <-chan struct{}) bool {
 	select {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tfstate/internal/host/systemd"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -71,7 +72,7 @@ func (d *daemon) supervise(serving context.Context) (stop func()) {
 		}
 	})
 	running.Go(func() {
-		for await(ctx, hangUps) {
+		for wait.Until(ctx, hangUps) {
 			if err := reload(nil); err != nil {
 				d.log.Error("nothing was reloaded", "error", err, "hint", problem.HintOf(err))
 			}

@@ -9,6 +9,7 @@ import (
 	"tfstate/internal/chain/runner"
 	"tfstate/internal/chain/worker"
 	"tfstate/internal/host/systemd"
+	"tfstate/internal/host/wait"
 )
 
 // A member's own worker runs in one of two ways. It is a goroutine of this process, or it is a separate process
@@ -85,7 +86,7 @@ func (d *daemon) startInProcessWorker(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var working sync.WaitGroup
 	working.Go(func() {
-		if !await(ctx, d.etcd.serving()) {
+		if !wait.Until(ctx, d.etcd.serving()) {
 			return
 		}
 		if err := worker.Run(ctx, cfg); err != nil {

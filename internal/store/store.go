@@ -26,7 +26,7 @@ const Prefix = "tfstate/"
 type Backend struct {
 	KV    clientv3.KV
 	Lease clientv3.Lease
-	// Watcher is needed only by Follow.
+	// Watcher is needed only by Follow and Watch.
 	Watcher clientv3.Watcher
 	// LeaderChanged returns a channel that is closed at the next change of leader.
 	LeaderChanged func() <-chan struct{}

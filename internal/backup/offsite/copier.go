@@ -10,6 +10,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/backup/target"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 	"tfstate/internal/store/keyring"
@@ -115,7 +116,7 @@ func (c *Copier) Run(ctx context.Context) {
 // awaitLeading reports false if ctx ends first.
 func (c *Copier) awaitLeading(ctx context.Context, want bool) bool {
 	for c.Leading() != want {
-		if !sleep(ctx, c.Tuning.SendEvery/8) {
+		if !wait.For(ctx, c.Tuning.SendEvery/8) {
 			break
 		}
 	}
@@ -136,7 +137,7 @@ func (c *Copier) lead(ctx context.Context) {
 			s.run(ctx)
 			c.losePlace(c.Now())
 		}
-		if !sleep(ctx, c.Tuning.SendEvery) {
+		if !wait.For(ctx, c.Tuning.SendEvery) {
 			return
 		}
 	}

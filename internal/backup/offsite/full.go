@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tfstate/internal/backup"
+	"tfstate/internal/host/wait"
 )
 
 const (
@@ -55,12 +56,12 @@ func (s *session) makeFullCopies(ctx context.Context) {
 			pause = s.Tuning.SendEvery
 			continue
 		}
-		if !sleep(ctx, pause) {
+		if !wait.For(ctx, pause) {
 			return
 		}
 		// While even changes cannot be sent, a try would only keep etcd from being compacted.
 		for s.sending.Message() != "" {
-			if !sleep(ctx, s.Tuning.SendEvery) {
+			if !wait.For(ctx, s.Tuning.SendEvery) {
 				return
 			}
 			pause = s.Tuning.SendEvery
@@ -134,7 +135,7 @@ func (w *partWriter) send() error {
 		if err == nil {
 			break
 		}
-		if try == partTries || !sleep(w.ctx, w.session.Tuning.SendEvery) {
+		if try == partTries || !wait.For(w.ctx, w.session.Tuning.SendEvery) {
 			return err
 		}
 	}

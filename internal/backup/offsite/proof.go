@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -33,7 +34,7 @@ func (c *Copier) proofIsDue() bool {
 func (s *session) proveDaily(ctx context.Context) {
 	failures := 0
 	pause := s.Tuning.SendEvery
-	for sleep(ctx, pause) {
+	for wait.For(ctx, pause) {
 		if !s.hasFull() || !s.proofIsDue() {
 			continue
 		}

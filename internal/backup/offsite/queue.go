@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tfstate/internal/auth/audit"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/store"
 )
 
@@ -41,7 +42,7 @@ func (q *queue) fill(ctx context.Context, kv *store.Store, pause time.Duration) 
 			return
 		}
 		for {
-			if !sleep(ctx, pause) {
+			if !wait.For(ctx, pause) {
 				return
 			}
 			if q.state().bytes < q.limit/2 {

@@ -49,13 +49,3 @@ func get(ctx context.Context, t target.Target, o object) (raw []byte, err error)
 	})
 	return raw, err
 }
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"tfstate/internal/host/wait"
 )
 
 const (
@@ -54,7 +56,7 @@ func (s *session) run(ctx context.Context) {
 			s.Log.Warn("the off-site copy has fallen behind etcd's history, and begins again with a full copy", "url", s.URL)
 			return
 		}
-		if !sleep(ctx, s.Tuning.SendEvery) {
+		if !wait.For(ctx, s.Tuning.SendEvery) {
 			s.sendLast(following)
 			return
 		}
@@ -96,7 +98,7 @@ func (s *session) sendLast(ctx context.Context) {
 	defer stopCatchingUp()
 	rev, _ := s.Store.LocalRevision(catchingUp) // without it, what has arrived is sent
 	for s.queue.state().received < rev {
-		if !sleep(catchingUp, catchUpTime/50) {
+		if !wait.For(catchingUp, catchUpTime/50) {
 			break
 		}
 	}

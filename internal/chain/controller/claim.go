@@ -16,6 +16,7 @@ import (
 	"tfstate/internal/auth/acl"
 	"tfstate/internal/auth/audit"
 	"tfstate/internal/chain"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/store"
 )
 
@@ -45,9 +46,21 @@ func (s *Service) Claim(ctx context.Context, caller auth.Caller, params api.Clai
 			return api.ClaimedRun{}, err
 		}
 	}
-	var claimed api.ClaimedRun
-	var err error
-	if request.Free {
+	deadline := time.Now().Add(api.ClaimWait)
+	for {
+		changed := s.workChanged.Next()
+		claimed, err := s.claimAny(ctx, caller, worker, params)
+		if err != nil || claimed.Run != "" {
+			return claimed, err
+		}
+		if !params.Wait || time.Now().After(deadline) || !wait.AtMost(ctx, changed, time.Until(deadline)) {
+			return api.ClaimedRun{}, nil
+		}
+	}
+}
+
+func (s *Service) claimAny(ctx context.Context, caller auth.Caller, worker workerInfo, params api.ClaimParams) (claimed api.ClaimedRun, err error) {
+	if params.Body.Free {
 		claimed, err = s.claimQueued(ctx, caller, worker)
 	}
 	if err != nil || claimed.Run != "" || !params.Speculative {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"reflect"
+	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -14,12 +15,13 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/auth/audit"
 	"tfstate/internal/chain/notify"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 )
 
 const (
-	// tickInterval is how often the controller checks whether anything has changed.
+	// tickInterval is how often the controller checks whether anything has changed, unless it is woken sooner.
 	tickInterval = 200 * time.Millisecond
 	// idleInterval is how often it goes through the instances even if nothing has, since runs also fall due with time.
 	idleInterval = time.Second
@@ -60,7 +62,7 @@ type settledDecision struct {
 func (s *Service) newController() *controller {
 	return &controller{
 		Service:  s,
-		poller:   newPoller(s.Secrets.ForServer, s.resolveAllowed),
+		poller:   newPoller(s.Secrets.ForServer, s.resolveAllowed, s.workChanged.Notify),
 		follower: follower{tries: map[string]*commitTry{}, requests: map[string]followRequest{}},
 		sender: &notify.Sender{
 			Store: s.Store, Allowed: s.NotifyHosts, Secret: s.Secrets.ForServer, Count: s.metrics.countNotification, Log: s.Log,
@@ -85,26 +87,19 @@ func (s *Service) NeedsController(ctx context.Context) bool {
 // Control decides on runs and delivers notifications whenever this member leads, until ctx ends.
 func (s *Service) Control(ctx context.Context, leading func() bool) {
 	var failure problem.Latest
-	ticks := time.Tick(tickInterval)
-	for awaitTick(ctx, ticks) {
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	watches.Go(func() { s.Store.Watch(ctx, &s.workChanged, submittedPrefix, queuePrefix, pushPrefix) })
+	watches.Go(func() { s.Store.Watch(ctx, &s.runsChanged, runPrefix) })
+	for wait.For(ctx, tickInterval) {
 		if leading() {
-			s.newController().lead(ctx, ticks, leading, &failure)
+			s.newController().lead(ctx, leading, &failure)
 		}
 	}
 }
 
-// awaitTick returns false if ctx ends first.
-func awaitTick(ctx context.Context, ticks <-chan time.Time) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-ticks:
-		return true
-	}
-}
-
 // lead works until ctx ends, this member stops leading, or another controller takes over.
-func (c *controller) lead(ctx context.Context, ticks <-chan time.Time, leading func() bool, failure *problem.Latest) {
+func (c *controller) lead(ctx context.Context, leading func() bool, failure *problem.Latest) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer func() {
 		cancel()
@@ -113,6 +108,7 @@ func (c *controller) lead(ctx context.Context, ticks <-chan time.Time, leading f
 		c.sender.Wait()
 	}()
 	for {
+		changed := c.workChanged.Next()
 		err := c.tick(ctx)
 		if errors.Is(err, errReplaced) || ctx.Err() != nil {
 			return
@@ -121,7 +117,7 @@ func (c *controller) lead(ctx context.Context, ticks <-chan time.Time, leading f
 		if err != nil && failure.IsNew(err) {
 			c.Log.Warn("the controller of submitted chains will try again", "error", err, "hint", problem.HintOf(err))
 		}
-		if !awaitTick(ctx, ticks) || !leading() {
+		if !wait.AtMost(ctx, changed, tickInterval) || !leading() {
 			return
 		}
 	}

@@ -115,7 +115,7 @@ func (c *controller) startTry(ctx context.Context, followed store.Record[followe
 		case !taken:
 			try.next = c.Now().Add(retakeAfter)
 		}
-		c.poller.news.Store(true)
+		c.poller.noteNews()
 	})
 }
 

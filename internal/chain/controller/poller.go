@@ -37,6 +37,8 @@ type poller struct {
 	// news is set when a poll ends.
 	news    atomic.Bool
 	polling sync.WaitGroup
+	// wake has the controller look at the news at once.
+	wake func()
 
 	mu    sync.Mutex
 	polls map[branch]*pollState
@@ -60,10 +62,13 @@ type pollState struct {
 	used bool
 }
 
-func newPoller(readSecret func(context.Context, string) (string, error), resolveRef func(context.Context, git.Repo) (string, error)) *poller {
+func newPoller(
+	readSecret func(context.Context, string) (string, error), resolveRef func(context.Context, git.Repo) (string, error), wake func(),
+) *poller {
 	return &poller{
 		readSecret:  readSecret,
 		resolveRef:  resolveRef,
+		wake:        wake,
 		slots:       fair.New(fair.Config{What: "polls of repositories", Slots: pollsAtOnce, SlowAfter: slowPoll}),
 		polls:       map[branch]*pollState{},
 		credentials: map[branch]string{},
@@ -124,7 +129,12 @@ func (p *poller) poll(ctx context.Context, submitter string, target branch, stat
 	state.began = began
 	state.ended = time.Now()
 	state.busy = false
+	p.noteNews()
+}
+
+func (p *poller) noteNews() {
 	p.news.Store(true)
+	p.wake()
 }
 
 // resolve asks the repository which commit the branch is at.

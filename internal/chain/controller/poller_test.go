@@ -39,7 +39,7 @@ func TestABranchIsPolledOnceAndItsSecretIsReadOnce(t *testing.T) {
 	p := newPoller(func(context.Context, string) (string, error) {
 		reads++
 		return "user:password", nil
-	}, repository.resolve)
+	}, repository.resolve, func() {})
 	target := branch{url: "https://git.example.com/infra.git", ref: "main", credentials: "login"}
 	freshSince := func(since time.Time) bool {
 		_, fresh, err := p.latest(t.Context(), "ann", target, time.Hour, since)

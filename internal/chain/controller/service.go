@@ -56,6 +56,8 @@ type Service struct {
 	speculations *store.Mirror[queuedSpeculation]
 	git          *gitReader
 	metrics      *metrics
+	// workChanged tells of what may make a run due, and runsChanged of a run's progress. Control feeds both.
+	workChanged, runsChanged store.Notifier
 }
 
 // New returns the service for the submitted chains in cfg.Store.
@@ -164,3 +166,6 @@ func (s *Service) catchUp(ctx context.Context) error {
 	_, err := s.Store.Revision(ctx)
 	return err
 }
+
+// RunsChanged returns a channel that is closed when any run has next made progress. It may miss some; see store.Notifier.
+func (s *Service) RunsChanged() <-chan struct{} { return s.runsChanged.Next() }

@@ -12,6 +12,7 @@ import (
 	"tfstate/internal/auth"
 	"tfstate/internal/chain/controller"
 	"tfstate/internal/chain/forge"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 )
@@ -213,10 +214,8 @@ func (s *session) mergeOf(ctx context.Context, chain controller.WithForge, numbe
 		if err != nil || merge != "" {
 			return merge, err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, mergePause) {
 			return "", context.Cause(ctx)
-		case <-time.After(mergePause):
 		}
 	}
 	return "", nil

@@ -84,6 +84,7 @@ func (s *Service) Run(ctx context.Context, leading func() bool) {
 			return false
 		case <-ticks:
 		case <-s.wake:
+		case <-s.Chains.RunsChanged():
 		}
 		return true
 	}
@@ -169,6 +170,7 @@ func (s *Service) startRounds(ctx context.Context, rounds *sync.WaitGroup, known
 			w.busy = false
 			w.doneRev = known.rev
 			w.due = due
+			s.wakeUp() // A run may have ended during the round.
 		})
 	}
 }
@@ -189,6 +191,10 @@ func (s *Service) NotePush(concerns func(repository string) bool) {
 	for _, w := range s.watches {
 		w.pushed = w.pushed || slices.ContainsFunc(w.cloneURLs, concerns)
 	}
+	s.wakeUp()
+}
+
+func (s *Service) wakeUp() {
 	select {
 	case s.wake <- struct{}{}:
 	default:

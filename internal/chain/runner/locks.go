@@ -15,6 +15,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/client"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/terraform/child"
 	"tfstate/internal/terraform/gateway"
@@ -42,10 +43,8 @@ func (r *run) lockInstance(ctx context.Context, operation string, lost func(erro
 		if try == 0 {
 			r.warn("", "waiting up to %s: %s", r.LockTimeout, err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, lockRetryPause) {
 			return nil, context.Cause(ctx)
-		case <-time.After(lockRetryPause):
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/chain/runner"
 	"tfstate/internal/client"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -64,10 +65,8 @@ func callUpgraded[Params, Reply any](ctx context.Context, c *client.Client, op a
 			return reply, problem.New(problem.Unavailable, "only members of the first release answer, and they cannot check a plan").
 				Hint("finish the upgrade, and run it again")
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, upgradeRetryPause) {
 			return reply, context.Cause(ctx)
-		case <-time.After(upgradeRetryPause):
 		}
 	}
 }

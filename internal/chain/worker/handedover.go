@@ -14,6 +14,7 @@ import (
 
 	"tfstate/internal/host/disk"
 	"tfstate/internal/host/systemd"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -108,10 +109,8 @@ func waitForHandover(ctx context.Context, dir string, lock *flock.Flock) (Handov
 			return handover, nil
 		}
 		_ = lock.Unlock()
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, readHandoverEvery) {
 			return Handover{}, nil
-		case <-time.After(readHandoverEvery):
 		}
 	}
 }

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	claimEvery        = 500 * time.Millisecond
+	claimEvery        = api.ClaimWait
 	pauseAfterFailure = 4 * claimEvery
 	// announceEvery is how often a worker renews its place in the list of workers, even while it has no room for a run.
 	announceEvery = 5 * time.Second
@@ -126,7 +126,10 @@ func (w *worker) claim(ctx, runCtx context.Context) (pause time.Duration, fatal 
 		return claimEvery, nil
 	}
 	connection := w.Connect()
-	claimed, err := client.Call(ctx, connection.Claims, api.ClaimRun, api.ClaimParams{Staged: true, Speculative: speculative, Body: request})
+	// The first claim does not wait, so that a worker learns at once that it has been accepted.
+	params := api.ClaimParams{Staged: true, Speculative: speculative, Wait: !w.announced.IsZero(), Body: request}
+	asked := time.Now()
+	claimed, err := client.Call(ctx, connection.Claims, api.ClaimRun, params)
 	if err != nil {
 		return w.afterFailedClaim(ctx, err)
 	}
@@ -139,7 +142,7 @@ func (w *worker) claim(ctx, runCtx context.Context) (pause time.Duration, fatal 
 		w.announced = time.Now()
 	}
 	if claimed.Run == "" {
-		return claimEvery, nil
+		return claimEvery - time.Since(asked), nil // A member of the first release answers at once.
 	}
 	slots := w.slots
 	if claimed.Speculative {

@@ -79,7 +79,7 @@ func TestOtherFailuresAreLoggedOnceAndRetried(t *testing.T) {
 		t.Helper()
 		pause, err := w.claim(t.Context(), t.Context())
 		require.NoError(t, err)
-		require.Equal(t, wantPause, pause)
+		require.InDelta(t, wantPause, pause, float64(claimEvery))
 	}
 	for round, kind := range []problem.Kind{problem.Unavailable, problem.Unauthenticated} {
 		runnertest.Refuse(f.cluster, api.ClaimRun, kind)

@@ -11,6 +11,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/cli/progress"
 	"tfstate/internal/client"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -62,10 +63,8 @@ func showLog(ctx context.Context, c *client.Client, id api.InstanceID, view logV
 		case !view.follow:
 			return page.Run, nil
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pollEvery) {
 			return page.Run, context.Cause(ctx)
-		case <-time.After(pollEvery):
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"tfstate/internal/auth/audit"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
@@ -107,15 +108,10 @@ func (u *Upkeep) Run(ctx context.Context) {
 // runExternal only applies retention, and every server does so. Compacting that etcd is its operator's job.
 func (u *Upkeep) runExternal(ctx context.Context) {
 	// The first round comes early, since a sidecar does not live long.
-	wait := min(u.Interval, 10*time.Second)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
+	pause := min(u.Interval, 10*time.Second)
+	for wait.For(ctx, pause) {
 		u.step(ctx, "retention", u.expireRound)
-		wait = u.Interval
+		pause = u.Interval
 	}
 }
 

@@ -22,7 +22,8 @@ import (
 )
 
 // BenchmarkPushToComment measures from the end of `git push` to the finished comment on a real Gitea, in three parts:
-// until Gitea sends its webhook, the run itself, and the rest. Only that last part is up to tfstate.
+// until Gitea sends its webhook, the run itself, and the rest. Only that last part is up to tfstate,
+// but the target is for the first and the last together.
 func BenchmarkPushToComment(b *testing.B) {
 	const rounds, target = 9, 2 * time.Second
 	tm := newTeam(b, "gitea", "1h", true)
@@ -38,7 +39,7 @@ func BenchmarkPushToComment(b *testing.B) {
 	tm.push("topic", map[string]string{"db/prod.tfvars": "size = 19"})
 	must(b)(tm.ann.CreatePullRequest("ann", "infra", gitea.CreatePullRequestOption{Head: "topic", Base: "main", Title: "Grow"}))
 	tm.waitForComment(1, "10 -> 19")
-	var delays, plans, extras []time.Duration
+	var delays, plans, ours, extras []time.Duration
 	for i := range rounds {
 		time.Sleep(3 * time.Second) // Gitea's queues come to rest, as they would between a person's pushes.
 		firstCall.Store(nil)
@@ -51,11 +52,14 @@ func BenchmarkPushToComment(b *testing.B) {
 		require.NoError(b, err)
 		plan := runs[0].Finished.Sub(runs[0].Started)
 		plans = append(plans, plan)
-		extras = append(extras, took-plan)
+		ours = append(ours, took-plan)
+		extras = append(extras, delays[i]+took-plan)
 	}
 	slices.Sort(delays)
 	slices.Sort(plans)
+	slices.Sort(ours)
 	slices.Sort(extras)
+	b.ReportMetric(ours[rounds/2].Seconds(), "s/tfstate")
 	b.ReportMetric(delays[rounds/2].Seconds(), "s/gitea")
 	b.ReportMetric(plans[rounds/2].Seconds(), "s/plan")
 	b.ReportMetric(extras[rounds/2].Seconds(), "s/more")

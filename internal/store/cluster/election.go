@@ -8,6 +8,8 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
+
+	"tfstate/internal/host/wait"
 )
 
 // electEarly starts an election as soon as the leader's process is known to have ended. It returns when ctx ends.
@@ -32,7 +34,7 @@ func (l *Leadership) electEarly(ctx context.Context, n *node, streamEnded <-chan
 // hasGone reports whether this member still follows a leader that does not answer, or that has been started again.
 func (l *Leadership) hasGone(ctx context.Context, n *node, leader *membership.Member) bool {
 	// Its last messages may still be on their way into raft, and would undo the forgetting.
-	if !pause(ctx, l.cfg.heartbeat()) {
+	if !wait.For(ctx, l.cfg.heartbeat()) {
 		return false
 	}
 	answer := l.peers.askOne(ctx, helloRequest{}, addressOf(leader))
@@ -48,7 +50,7 @@ func (l *Leadership) replace(ctx context.Context, n *node, gone *membership.Memb
 	const heartbeatsPerTurn = 3
 	candidates := slices.DeleteFunc(n.members(), func(m *membership.Member) bool { return m.IsLearner || m.ID == gone.ID })
 	turn := slices.IndexFunc(candidates, func(m *membership.Member) bool { return uint64(m.ID) == n.id() })
-	if pause(ctx, l.cfg.heartbeat()*time.Duration(1+turn*heartbeatsPerTurn)) && !n.hasLeader() {
+	if wait.For(ctx, l.cfg.heartbeat()*time.Duration(1+turn*heartbeatsPerTurn)) && !n.hasLeader() {
 		n.tellRaft(ctx, raftpb.MsgHup)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 	"tfstate/internal/store/cluster/etcdfile"
@@ -83,7 +84,7 @@ func (f *forkCheck) giveUpWaiting(action history.Action, waited time.Duration) h
 // saveOrWait carries out a decision after which the member decides again, unless it returns an error.
 func (f *forkCheck) saveOrWait(ctx context.Context, decision history.Decision, data *etcdfile.Data) error {
 	// The random part separates two members that wait for each other.
-	wait := f.cfg.heartbeat() + rand.N(2*f.cfg.heartbeat()) //nolint:gosec // it is no secret
+	pause := f.cfg.heartbeat() + rand.N(2*f.cfg.heartbeat()) //nolint:gosec // it is no secret
 	switch decision.Action {
 	case history.SaveAndRejoin:
 		err := f.save(ctx, decision.Shared)
@@ -92,7 +93,7 @@ func (f *forkCheck) saveOrWait(ctx context.Context, decision history.Decision, d
 		}
 		f.explainWait(problem.New(problem.Unavailable, "member %s has writes that the cluster lacks, and cannot save them: %w", f.cfg.Name, err).
 			Hint("keep its data directory, and free enough space there for two more copies of the database; it tries again"))
-		wait = 10 * f.cfg.callTimeout()
+		pause = 10 * f.cfg.callTimeout()
 	case history.SaveUnsaved:
 		// Nearly always, nobody was told that these entries are stored. So they are no reason for the member to stay down.
 		err := f.save(ctx, decision.Shared)
@@ -105,12 +106,12 @@ func (f *forkCheck) saveOrWait(ctx context.Context, decision history.Decision, d
 	case history.AwaitMajority:
 		f.explainWait(problem.New(problem.Unavailable, "member %s waits, since it or another member has been put back to a snapshot", f.cfg.Name).
 			Hint("start all the other members, and they sort it out; if one is gone for good, see docs/operate/forks.md"))
-		wait += f.cfg.ElectionTimeout / 2
+		pause += f.cfg.ElectionTimeout / 2
 	default:
 		f.life.setIdleReason(nil)
 		logIfNew(f.cfg.Log, &f.logged, slog.LevelInfo, "waiting for the other members, so that the one with the newest data takes part", "")
 	}
-	if !pause(ctx, wait) {
+	if !wait.For(ctx, pause) {
 		return ctx.Err()
 	}
 	return nil

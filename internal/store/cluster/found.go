@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -53,7 +54,7 @@ func (f *Founder) Init(ctx context.Context) (api.ClusterStatus, error) {
 		if i < 0 {
 			return status, nil
 		}
-		if !pause(ctx, f.cfg.ElectionTimeout/10) {
+		if !wait.For(ctx, f.cfg.ElectionTimeout/10) {
 			late := status.Members[i]
 			return status, problem.New(problem.Unavailable,
 				"the cluster was founded, but member %s does not vote yet: %s", late.Name, late.Problem).

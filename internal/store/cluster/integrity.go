@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/cluster/etcdfile"
 )
@@ -29,7 +30,7 @@ func (in *Integrity) Check(ctx context.Context) ([]api.MemberCheck, error) {
 	n, err := in.readiness.nodeInQuorum(ctx)
 	// A defragmentation ends by itself, so it is waited for.
 	for errors.Is(err, errDefragmenting) {
-		if !pause(ctx, 50*time.Millisecond) {
+		if !wait.For(ctx, 50*time.Millisecond) {
 			break
 		}
 		n, err = in.readiness.nodeInQuorum(ctx)

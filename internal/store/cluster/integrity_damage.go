@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"tfstate/internal/host/wait"
 )
 
 // When etcd finds that the members' data differs, it blames the minority. But a joiner copies the leader's
@@ -24,7 +26,7 @@ func (in *Integrity) watch(ctx context.Context, n *node) {
 	// unmendedIn is the situation in which the last check left damage unmended, or "".
 	var unmendedIn string
 	var lastChecked time.Time
-	for pause(ctx, in.cfg.ElectionTimeout) {
+	for wait.For(ctx, in.cfg.ElectionTimeout) {
 		alarmed := len(n.alarms(etcdserverpb.AlarmType_CORRUPT)) > 0
 		if !n.leading() {
 			continue
@@ -44,7 +46,7 @@ func (in *Integrity) watch(ctx context.Context, n *node) {
 			if err != nil {
 				logIfNew(in.cfg.Log, &in.logged, slog.LevelError,
 					"cannot tell yet whose data is right: "+err.Error(), "start the missing members")
-				pause(ctx, in.cfg.ElectionTimeout)
+				wait.For(ctx, in.cfg.ElectionTimeout)
 				continue
 			}
 		}

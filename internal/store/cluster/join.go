@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tfstate/internal/config"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -134,7 +135,7 @@ func (j *joiner) joinThrough(ctx context.Context, voter helloResult) (*node, err
 // awaitVote promotes this learner as soon as it has applied all that a quorum has.
 func (j *joiner) awaitVote(ctx context.Context, n *node) error {
 	lastHadLeader := time.Now()
-	for pause(ctx, j.cfg.ElectionTimeout/20) {
+	for wait.For(ctx, j.cfg.ElectionTimeout/20) {
 		if !n.hasLeader() {
 			// A learner that is evicted before it has got the membership is told by nobody, so it must conclude that itself.
 			if !j.record.get().CaughtUp && time.Since(lastHadLeader) > j.cfg.JoinTimeout {

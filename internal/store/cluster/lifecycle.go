@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"context"
 	"sync"
-	"time"
 )
 
 // phase is how far a member has got. Members tell each other theirs.
@@ -118,16 +116,6 @@ func isClosed(ch <-chan struct{}) bool {
 	case <-ch:
 		return true
 	default:
-		return false
-	}
-}
-
-// pause waits for d, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
 		return false
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"tfstate/internal/host/disk"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/keyring"
 )
@@ -180,7 +181,7 @@ func (p *peerPort) renew() error {
 func (p *peerPort) keepRenewing(ctx context.Context) {
 	defer close(p.renewingStopped)
 	failureLog := rate.Sometimes{Interval: time.Minute}
-	for pause(ctx, min(p.cfg.CertLifetime/10, time.Second)) {
+	for wait.For(ctx, min(p.cfg.CertLifetime/10, time.Second)) {
 		if err := p.renew(); err != nil {
 			failureLog.Do(func() { p.cfg.Log.Error(err.Error()) })
 		}

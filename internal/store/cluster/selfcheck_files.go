@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/cluster/etcdfile"
 )
@@ -79,7 +80,7 @@ func (s *selfCheck) keepCheckpoints(ctx context.Context, n *node) {
 		if !running {
 			return
 		}
-		running = pause(ctx, max(minPause, pauseFactor*time.Since(began)))
+		running = wait.For(ctx, max(minPause, pauseFactor*time.Since(began)))
 	}
 }
 

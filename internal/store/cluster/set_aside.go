@@ -12,6 +12,7 @@ import (
 
 	"tfstate/internal/host/datadir"
 	"tfstate/internal/host/disk"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/cluster/etcdfile"
 )
@@ -25,7 +26,7 @@ func (s *selfCheck) replaceData(ctx context.Context, reason standDownReason, exp
 	s.life.enterOut(explained)
 	for !s.ownData().othersCanReplace(s.peers.askAll(ctx, helloRequest{Probe: true}, s.cfg.listedAddresses())) {
 		logIfNew(s.cfg.Log, &s.loggedWaiting, slog.LevelError, explained.Error(), problem.HintOf(explained))
-		if !pause(ctx, s.cfg.ElectionTimeout/2) {
+		if !wait.For(ctx, s.cfg.ElectionTimeout/2) {
 			return ctx.Err()
 		}
 	}

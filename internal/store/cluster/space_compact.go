@@ -9,6 +9,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
+
+	"tfstate/internal/host/wait"
 )
 
 // Compact drops what was deleted or replaced before rev, which frees its pages for reuse.
@@ -74,7 +76,7 @@ func compactTo(ctx context.Context, n *node, rev int64) error {
 	}
 	// etcd's own wait for the end of a compaction cannot be cancelled.
 	for !isCompacted(n, rev) {
-		if !pause(ctx, 20*time.Millisecond) {
+		if !wait.For(ctx, 20*time.Millisecond) {
 			return context.Cause(ctx)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -26,7 +27,7 @@ func (w *watcher) watchLeader(ctx context.Context, n *node) {
 	const looksPerTimeout = 4
 	var logged problem.Latest
 	looksWithoutLeader := 0
-	for pause(ctx, w.cfg.ElectionTimeout/looksPerTimeout) {
+	for wait.For(ctx, w.cfg.ElectionTimeout/looksPerTimeout) {
 		if leader := n.server.Cluster().Member(n.server.Leader()); leader != nil {
 			looksWithoutLeader = 0
 			logIfNew(w.cfg.Log, &logged, slog.LevelInfo, "the leader is "+leader.Name, "")
@@ -82,7 +83,7 @@ func (w *watcher) watchMembers(ctx context.Context, n *node) error {
 		// The end of the forming must be noticed while it lasts, or a later loss of a member would undo it.
 		w.life.stillForming(len(w.cfg.Members))
 		learners = w.membership.evictStalled(ctx, n, members, learners)
-		if !pause(ctx, w.cfg.ElectionTimeout) {
+		if !wait.For(ctx, w.cfg.ElectionTimeout) {
 			return context.Cause(ctx)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/client"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -71,10 +72,8 @@ func keepAlive(ctx context.Context, renew func(context.Context) error, lost func
 	defer overdue.Stop()
 	pause := renewEvery
 	for {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 		sent := time.Now()
 		err := renew(ctx)
