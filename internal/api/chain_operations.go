@@ -36,12 +36,14 @@ var (
 	})
 	ApproveChain = declare[ApproveParams, Done](Spec{
 		Method: "POST", Path: "/chain/approve", Needs: approver,
-		Summary:     "Let a stored plan be applied",
-		Description: "To override a policy, the caller must also have `admin` on the chain.",
+		Summary:       "Let a stored plan be applied",
+		Description:   "To override a policy, the caller must also have `admin` on the chain.",
+		ForWorkspaces: true,
 	})
 	RejectChain = declare[RejectParams, Done](Spec{
 		Method: "POST", Path: "/chain/reject", Needs: approver,
-		Summary: "Throw away the plan that awaits approval",
+		Summary:       "Throw away the plan that awaits approval",
+		ForWorkspaces: true,
 	})
 	CancelChain = declare[SeenParams, Done](Spec{
 		Method: "POST", Path: "/chain/cancel", Needs: chainManager,
@@ -71,15 +73,18 @@ var (
 	})
 	ListRuns = declare[InstanceID, Page[Run]](Spec{
 		Method: "GET", Path: "/chain/runs", Needs: onInstance(acl.View),
-		Summary: "List all of an instance's runs that are kept, newest first, also after it was deleted",
+		Summary:       "List all of an instance's runs that are kept, newest first, also after it was deleted",
+		ForWorkspaces: true,
 	})
 	GetPlan = declare[GetPlanParams, Plan](Spec{
 		Method: "GET", Path: "/chain/plan", Needs: onModules(acl.View),
-		Summary: "Describe the plans that a run has left, with a page of their changes",
+		Summary:       "Describe the plans that a run has left, with a page of their changes",
+		ForWorkspaces: true,
 	})
 	GetRunLog = declare[LogParams, Log](Spec{
 		Method: "GET", Path: "/chain/log", Needs: onModules(acl.View),
-		Summary: "Read a part of a run's log",
+		Summary:       "Read a part of a run's log",
+		ForWorkspaces: true,
 	})
 )
 

@@ -6,11 +6,13 @@ import "tfstate/internal/auth/acl"
 var (
 	GetInstance = declare[InstanceID, Instance](Spec{
 		Method: "GET", Path: "/instance", Needs: onInstance(acl.Read),
-		Summary: "List what has been applied in an instance of a chain",
+		Summary:       "List what has been applied in an instance of a chain",
+		ForWorkspaces: true,
 	})
 	UploadPart = declare[UploadParams, Upload](Spec{
 		Method: "POST", Path: "/instance/upload", Needs: byHandler("`write:chains/CHAIN/INSTANCE`, or `plan` there for a run's token"),
-		Summary: "Store bytes for a record of the instance to refer to within an hour",
+		Summary:       "Store bytes for a record of the instance to refer to within an hour",
+		ForWorkspaces: true,
 	})
 	RecordModule = declare[RecordModuleParams, Done](Spec{
 		Method: "PUT", Path: "/instance/module", Needs: onInstance(acl.Write),

@@ -97,8 +97,12 @@ type InstanceID struct {
 	Instance string `json:"instance" query:"instance" default:"default"`
 }
 
-// Check fails unless both names are valid.
+// Check fails unless both names are valid, or the ID stands for a workspace.
 func (id InstanceID) Check() error {
+	if id.IsWorkspace() {
+		_, err := ParseWorkspaceName(id.Instance)
+		return err
+	}
 	if err := CheckName("a chain", id.Chain); err != nil {
 		return err
 	}
@@ -110,6 +114,9 @@ func (id InstanceID) InstanceName() InstanceID { return id }
 
 // String is for messages.
 func (id InstanceID) String() string {
+	if id.IsWorkspace() {
+		return id.Instance
+	}
 	if id.Instance == DefaultInstance {
 		return id.Chain
 	}
@@ -117,10 +124,20 @@ func (id InstanceID) String() string {
 }
 
 // Name is what grants match for the instance itself. It also names the lock that a run of the instance holds.
-func (id InstanceID) Name() StateName { return StateName("chains/" + id.Chain + "/" + id.Instance) }
+func (id InstanceID) Name() StateName {
+	if id.IsWorkspace() {
+		return StateName(id.Instance)
+	}
+	return StateName("chains/" + id.Chain + "/" + id.Instance)
+}
 
-// State names a module's state.
-func (id InstanceID) State(module string) StateName { return id.Name() + "/" + StateName(module) }
+// State names a module's state. A workspace has only one, whatever the module.
+func (id InstanceID) State(module string) StateName {
+	if id.IsWorkspace() {
+		return id.Name()
+	}
+	return id.Name() + "/" + StateName(module)
+}
 
 // Secret names the secret that is generated for a module's variable.
 func (id InstanceID) Secret(module, variable string) string {
@@ -128,7 +145,13 @@ func (id InstanceID) Secret(module, variable string) string {
 }
 
 // Key is CHAIN/INSTANCE/. It ends in a slash, so that one instance's key is no prefix of another's.
-func (id InstanceID) Key() string { return id.Chain + "/" + id.Instance + "/" }
+// For a workspace it is *ORG/NAME/, since no chain's name holds a *.
+func (id InstanceID) Key() string {
+	if id.IsWorkspace() {
+		return "*" + id.Instance + "/"
+	}
+	return id.Chain + "/" + id.Instance + "/"
+}
 
 // Instance returns the instance of a chain that the name is of, or whose states it is among.
 func (n StateName) Instance() (id InstanceID, found bool) {

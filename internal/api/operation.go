@@ -42,6 +42,8 @@ type Spec struct {
 
 	// Params and Reply are the Operation's two types.
 	Params, Reply reflect.Type
+	// ForWorkspaces is set if the instance in its parameters may stand for a workspace. See InstanceOfWorkspace.
+	ForWorkspaces bool
 }
 
 // Quorum says when an operation needs a majority of the members.

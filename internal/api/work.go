@@ -93,6 +93,9 @@ type RunOutcome struct {
 	Plans string `json:"plans,omitempty"`
 	// PlansSummary is equal for plans that read the same.
 	PlansSummary string `json:"plansSummary,omitempty"`
+	// PlanJSON is the upload of a saved plan's JSON, in a workspace. PlanForShow is that of the form which `show` asks for.
+	PlanJSON    string `json:"planJSON,omitempty"`
+	PlanForShow string `json:"planForShow,omitempty"`
 	// Paths are the files and folders that the modules use, in the repository of a followed file.
 	Paths []string `json:"paths,omitzero"`
 }

@@ -24,7 +24,7 @@ var (
 	})
 	GetRunPart = declare[RunPartParams, Bytes](Spec{
 		Method: "GET", Path: "/work/part", Needs: runToken,
-		Summary: "Download what a run is to apply: the Submission as JSON, or the bytes that were uploaded",
+		Summary: "Download what a run is to apply: the Submission or the RemoteSpec as JSON, or the bytes that were uploaded",
 	})
 	AppendLog = declare[AppendLogParams, Done](Spec{
 		Method: "POST", Path: "/work/log", Needs: runToken,
@@ -56,6 +56,8 @@ type ClaimParams struct {
 	Staged bool `query:"staged"`
 	// Speculative says that the worker has room for a speculative run. Those do not count against its room for other runs.
 	Speculative bool `query:"speculative"`
+	// Remote says that the worker can perform the remote runs of workspaces.
+	Remote bool `query:"remote"`
 	// Wait has the answer wait for up to half a second while there is no run.
 	Wait bool `query:"wait"`
 	Body ClaimRequest

@@ -9,6 +9,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"tfstate/internal/api"
 	"tfstate/internal/auth/acl"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
@@ -133,7 +134,8 @@ func (c Caller) WorksOn(chain, instance string) bool {
 // Generates reports whether the caller is a run, and the secret is one of those that its instance generates.
 func (c Caller) Generates(secret string) bool {
 	isWorker := c.Run != nil && c.Run.Holder == HeldByWorker && !c.Run.Speculative
-	return isWorker && strings.HasPrefix(secret, "chains/"+c.Run.Chain+"/"+c.Run.Instance+"/")
+	isOfChain := isWorker && !api.InstanceID{Chain: c.Run.Chain, Instance: c.Run.Instance}.IsWorkspace()
+	return isOfChain && strings.HasPrefix(secret, "chains/"+c.Run.Chain+"/"+c.Run.Instance+"/")
 }
 
 // SubmitGrants lists the grants by which the caller could have a worker execute code: admin:*, and submit on a pool.

@@ -47,12 +47,12 @@ func (r *Report) Add(line int, err error) {
 	if errKind == problem.Internal {
 		errKind = problem.Invalid
 	}
-	r.found = append(r.found, mistakeAt{line: line, err: problem.New(errKind, "%s:%d: %w", r.File, line, err)})
+	r.found = append(r.found, mistakeAt{line: line, err: problem.New(errKind, "%s%w", r.place(line), err)})
 }
 
 // Warn notes something on a line that does not stop a run.
 func (r *Report) Warn(line int, format string, args ...any) {
-	r.Warnings = append(r.Warnings, fmt.Sprintf("%s:%d: ", r.File, line)+fmt.Sprintf(format, args...))
+	r.Warnings = append(r.Warnings, r.place(line)+fmt.Sprintf(format, args...))
 }
 
 // Err returns the Mistakes in the file's order, or nil.
@@ -103,4 +103,12 @@ func InModule(module, path string, err error) error {
 		return fmt.Errorf("module %s: %w", module, err)
 	}
 	return fmt.Errorf("module %s, at path %s: %w", module, path, err)
+}
+
+// place begins a message. It is empty for the chain of a remote run, which has no file.
+func (r *Report) place(line int) string {
+	if r.File == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s:%d: ", r.File, line)
 }

@@ -268,7 +268,8 @@ func (w *wirer) needsValue(variable tfconfig.Variable) bool {
 	hasVarFile := slices.ContainsFunc(w.module.PlanArguments, func(flag string) bool { return strings.HasPrefix(flag, "-var-file=") })
 	willRun := w.given.Only == nil || slices.Contains(w.given.Only, w.module.Name)
 	hasCLIValues := w.given.CLIValues || slices.ContainsFunc(w.module.Env, func(e Env) bool { return GivesValues(e.Name, e.Value) })
-	return willRun && !hasVarFile && !hasCLIValues && !variable.HasDefault && w.config.Complete()
+	// In a remote run, the engine's own message about a missing value is the one that its user knows.
+	return willRun && !w.chain.IsWorkspace() && !hasVarFile && !hasCLIValues && !variable.HasDefault && w.config.Complete()
 }
 
 // explicitBindings returns the bindings that the module's args, inputs and secrets spell out, by the variable's name.

@@ -95,9 +95,9 @@ func ParseGrant(text string) (Grant, error) {
 		return Grant{}, problem.New(problem.Invalid, "grant %q: the %s right takes no pattern", text, g.Right).Hint("write just %s", g.Right)
 	case g.Right.overPools() && g.Pattern == "":
 		return Grant{}, problem.New(problem.Invalid, "grant %q names no pool", text).Hint("write %s:default", g.Right)
-	case g.Right == Approve && !MayMatchModules(g.Pattern):
-		return Grant{}, problem.New(problem.Invalid, "grant %q covers no module of a chain", text).
-			Hint("'approve:chains/platform/prod/*' covers one instance, and 'approve:*' covers all")
+	case g.Right == Approve && !MayMatchModules(g.Pattern) && !mayMatchWorkspaces(g.Pattern):
+		return Grant{}, problem.New(problem.Invalid, "grant %q covers no module of a chain, and no workspace", text).
+			Hint("'approve:chains/platform/prod/*' covers one instance, 'approve:acme/prod' one workspace, and 'approve:*' covers all")
 	case !g.Right.overStates() && !g.Right.overPools() && g.Right != Approve:
 		return Grant{}, problem.New(problem.Invalid, "grant %q: unknown right %q", text, word).
 			Hint("a grant is metrics, backup, submit:POOL, work:POOL, or RIGHT:PATTERN with one of outputs, read, plan, approve, write and admin, such as 'write:prod/*'")
@@ -140,6 +140,14 @@ func (g Grant) Allows(right Right, name string) bool {
 	return isInstance && matches(g.Pattern, name+"/")
 }
 
+// ToReadStates returns the part of g that reads states or their outputs. It reports false if there is none.
+func (g Grant) ToReadStates() (Grant, bool) {
+	if g.Right != Outputs && g.Right.overStates() {
+		g.Right = Read
+	}
+	return g, g.Right.overStates() && !strings.HasPrefix(g.Pattern, SecretPrefix)
+}
+
 // AllowsAll reports whether g gives right over every name that pattern matches.
 func (g Grant) AllowsAll(right Right, pattern string) bool {
 	// The pattern is treated as a name. That works because only a * of the grant can match a * in it.
@@ -155,6 +163,11 @@ func MayMatchModules(pattern string) bool {
 		return strings.HasPrefix(start, chains) && slashes == 3
 	}
 	return slashes <= 3 && strings.HasPrefix(start, chains[:min(len(start), len(chains))])
+}
+
+// mayMatchWorkspaces reports whether a pattern is meant for names of the form ORG/NAME.
+func mayMatchWorkspaces(pattern string) bool {
+	return strings.Count(pattern, "/") == 1 && !strings.HasPrefix(pattern, "chains/") && !strings.HasPrefix(pattern, SecretPrefix)
 }
 
 // matches takes each piece between stars at its earliest place, which is enough when * is the only wildcard.

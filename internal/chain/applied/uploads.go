@@ -32,6 +32,11 @@ func (s *Service) Upload(ctx context.Context, caller auth.Caller, id api.Instanc
 	if err := caller.Require(right, string(id.Name())); err != nil {
 		return api.Upload{}, err
 	}
+	return s.Receive(ctx, caller, id, like, body)
+}
+
+// Receive is Upload for a caller whose right has been checked.
+func (s *Service) Receive(ctx context.Context, caller auth.Caller, id api.InstanceID, like string, body io.Reader) (api.Upload, error) {
 	body, release, err := s.uploadSlots.AcquireToRead(ctx, fair.Request{Owner: caller.SlotOwner(), MaxWait: s.kv.Hold()}, body)
 	if err != nil {
 		return api.Upload{}, err

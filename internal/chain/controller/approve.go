@@ -31,6 +31,13 @@ func (s *Service) Approve(ctx context.Context, caller auth.Caller, params api.Ap
 	if err := checkOverride(caller, id, params.Override); err != nil {
 		return api.Done{}, err
 	}
+	if id.IsWorkspace() {
+		run, err := s.remoteWithPlan(ctx, id, digest)
+		if err != nil {
+			return api.Done{}, err
+		}
+		return s.ApproveRemote(ctx, caller, id, run, params.Override)
+	}
 	verb := verbApprove
 	if params.Override != "" {
 		verb = verbOverride
@@ -48,11 +55,9 @@ func (s *Service) Approve(ctx context.Context, caller auth.Caller, params api.Ap
 			return "", problem.New(problem.Conflict,
 				"%s has no plan %.80q to approve; it may be void, after a change of a commit, an input or a state", id, digest).
 				Hint(hint, problem.Arg(id.String()))
-		case rec.Plan.Denied && params.Override == "":
-			return "", problem.New(problem.Conflict, "that plan cannot be approved: %s", rec.Plan.Message).
-				Hint("change the module; or an administrator can give --override REASON")
-		case !rec.Plan.Denied && params.Override != "":
-			return "", problem.New(problem.Invalid, "no policy has denied that plan, so there is nothing to override").Hint("leave out --override")
+		}
+		if err := rec.Plan.checkOverride(params.Override); err != nil {
+			return "", err
 		}
 		if err := rec.requireMayApprove(caller); err != nil {
 			return "", err
@@ -68,6 +73,18 @@ func (s *Service) Approve(ctx context.Context, caller auth.Caller, params api.Ap
 		rec.PollsRequested++ // a commit that has been pushed and not yet polled makes the plan void too
 		return describeApproval(approved, params.Override), nil
 	})
+}
+
+// checkOverride fails unless there is a reason for an override exactly if a policy has denied the plan.
+func (p *storedPlan) checkOverride(reason string) error {
+	switch {
+	case p.Denied && reason == "":
+		return problem.New(problem.Conflict, "that plan cannot be approved: %s", p.Message).
+			Hint("change the module; or an administrator can give --override REASON")
+	case !p.Denied && reason != "":
+		return problem.New(problem.Invalid, "no policy has denied that plan, so there is nothing to override").Hint("leave out --override")
+	}
+	return nil
 }
 
 // describeApproval is the detail of the audit entry. The reason for an override follows the first colon.
@@ -114,6 +131,13 @@ func (s *Service) requireCurrentPlan(ctx context.Context, rec instanceRecord) er
 // Reject throws the stored plan away, if its digest begins as given.
 // Nothing more runs until the spec changes or someone retries.
 func (s *Service) Reject(ctx context.Context, caller auth.Caller, id api.InstanceID, digest string) (api.Done, error) {
+	if id.IsWorkspace() {
+		run, err := s.remoteWithPlan(ctx, id, digest)
+		if err != nil {
+			return api.Done{}, err
+		}
+		return s.RejectRemote(ctx, caller, id, run)
+	}
 	return s.manage(ctx, caller, id, verbReject, func(rec *instanceRecord) (string, error) {
 		plan := rec.openPlan()
 		if plan == nil {

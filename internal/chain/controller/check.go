@@ -110,6 +110,8 @@ func (s *Service) factsAbout(ctx context.Context, live liveRun, params api.Check
 	inSpec := func(module specModule) bool { return module.Name == params.Module }
 	known.leftFile = rec.Following != nil && !slices.ContainsFunc(rec.Spec.Modules, inSpec)
 	switch {
+	case run.Remote != nil:
+		return s.withRemoteFacts(ctx, run, known)
 	case run.standsApart():
 		return known, nil
 	case rec.Active.CancelledBy != "":
@@ -120,16 +122,34 @@ func (s *Service) factsAbout(ctx context.Context, live liveRun, params api.Check
 	case !run.Approved || !rec.Plan.approved():
 		return known, nil
 	}
-	known.approval = rec.Plan
-	planRun, err := s.loadRun(ctx, live.id(), rec.Plan.Number)
+	return s.withApproval(ctx, live.id(), rec.Plan, known)
+}
+
+// withRemoteFacts has every plan of a remote run wait. Even with -auto-approve, it is a second run that applies it.
+func (s *Service) withRemoteFacts(ctx context.Context, run runRecord, known planFacts) (planFacts, error) {
+	known.policy.ManualApproval = true
+	if run.Remote.CancelledBy != "" {
+		return known, problem.New(problem.Conflict, "the run was cancelled by %s", run.Remote.CancelledBy)
+	}
+	stored, err := s.loadRemoteOf(ctx, run)
+	if err != nil || !stored.Value.Plan.approved() {
+		return known, err
+	}
+	return s.withApproval(ctx, run.ID.toAPI(), stored.Value.Plan, known)
+}
+
+// withApproval adds what a person has approved, and how they saw the module's plan.
+func (s *Service) withApproval(ctx context.Context, id api.InstanceID, plan *storedPlan, known planFacts) (planFacts, error) {
+	known.approval = plan
+	planRun, err := s.loadRun(ctx, id, plan.Number)
 	if err != nil {
 		return known, err
 	}
-	checks, err := s.checksOf(ctx, live.id(), rec.Plan.Number)
+	checks, err := s.checksOf(ctx, id, plan.Number)
 	known.shownUnknown = len(checks) == 0
 	// A module can have a check and yet not be on the plan's page, if its run could not store its changes.
 	for _, module := range planRun.Value.Modules {
-		if module.Name == params.Module {
+		if module.Name == known.Module {
 			known.shown, _ = checkOf(module, checks)
 		}
 	}

@@ -59,14 +59,28 @@ func (s *Service) Claim(ctx context.Context, caller auth.Caller, params api.Clai
 	}
 }
 
-func (s *Service) claimAny(ctx context.Context, caller auth.Caller, worker workerInfo, params api.ClaimParams) (claimed api.ClaimedRun, err error) {
-	if params.Body.Free {
-		claimed, err = s.claimQueued(ctx, caller, worker)
+// claimAny goes through the queues that the worker has room for. A remote run comes first, since a person is waiting for it.
+func (s *Service) claimAny(ctx context.Context, caller auth.Caller, worker workerInfo, params api.ClaimParams) (api.ClaimedRun, error) {
+	free := params.Body.Free
+	queues := []struct {
+		hasRoom bool
+		claim   func() (api.ClaimedRun, error)
+	}{
+		{free && params.Remote, func() (api.ClaimedRun, error) { return s.claimRemote(ctx, caller, worker, false) }},
+		{free, func() (api.ClaimedRun, error) { return s.claimQueued(ctx, caller, worker) }},
+		{params.Speculative && params.Remote, func() (api.ClaimedRun, error) { return s.claimRemote(ctx, caller, worker, true) }},
+		{params.Speculative, func() (api.ClaimedRun, error) { return s.claimSpeculation(ctx, caller, worker) }},
 	}
-	if err != nil || claimed.Run != "" || !params.Speculative {
-		return claimed, err
+	for _, queue := range queues {
+		if !queue.hasRoom {
+			continue
+		}
+		claimed, err := queue.claim()
+		if err != nil || claimed.Run != "" {
+			return claimed, err
+		}
 	}
-	return s.claimSpeculation(ctx, caller, worker)
+	return api.ClaimedRun{}, nil
 }
 
 func (s *Service) claimQueued(ctx context.Context, caller auth.Caller, worker workerInfo) (api.ClaimedRun, error) {
@@ -233,4 +247,18 @@ func (r instanceRecord) claimed(worker string, lease store.Lease, rev int64) ins
 	r.Retry = false
 	r.Once = nil
 	return r
+}
+
+// startApart begins the change that gives a worker a queued run which stands apart. The caller adds the run to that, with its tokens.
+func (s *Service) startApart(ctx context.Context, queued storedRun, worker workerInfo) (change *store.Change, run runRecord, err error) {
+	run = queued.Value
+	run.Result = api.RunRunning
+	run.Stage = api.StagePlan
+	run.Worker = worker.Name
+	run.Started = s.Now().UTC()
+	run.Lease, err = s.Store.Grant(ctx, leaseTTL)
+	change = s.Store.Change()
+	change.IfUnchanged(runKey(run.ID.toAPI(), run.Number), queued.Rev)
+	change.Put(run.liveKey(), run.Name, clientv3.WithLease(run.Lease))
+	return change, run, err
 }

@@ -77,11 +77,11 @@ func (s *Service) NeedsController(ctx context.Context) bool {
 	count := func(prefix string) clientv3.Op {
 		return clientv3.OpGet(prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
 	}
-	got, err := s.Store.Read(ctx, count(submittedPrefix), count(notify.KeyPrefix), count(followedPrefix))
+	got, err := s.Store.Read(ctx, count(submittedPrefix), count(notify.KeyPrefix), count(followedPrefix), count(remotePrefix))
 	if err != nil {
 		return false
 	}
-	return got.Count(0)+got.Count(1)+got.Count(2) > 0
+	return got.Count(0)+got.Count(1)+got.Count(2)+got.Count(3) > 0
 }
 
 // Control decides on runs and delivers notifications whenever this member leads, until ctx ends.
@@ -89,7 +89,7 @@ func (s *Service) Control(ctx context.Context, leading func() bool) {
 	var failure problem.Latest
 	var watches sync.WaitGroup
 	defer watches.Wait()
-	watches.Go(func() { s.Store.Watch(ctx, &s.workChanged, submittedPrefix, queuePrefix, pushPrefix) })
+	watches.Go(func() { s.Store.Watch(ctx, &s.workChanged, submittedPrefix, queuePrefix, remotePrefix, pushPrefix) })
 	watches.Go(func() { s.Store.Watch(ctx, &s.runsChanged, runPrefix) })
 	for wait.For(ctx, tickInterval) {
 		if leading() {
@@ -198,7 +198,11 @@ func (c *controller) pass(ctx context.Context) error {
 		return err
 	}
 	followed, err := c.followed.Local(ctx)
-	if err != nil || len(records)+len(followed) == 0 {
+	if err != nil {
+		return err
+	}
+	remotes, err := c.remotes.Local(ctx)
+	if err != nil || len(records)+len(followed)+len(remotes) == 0 {
 		return err
 	}
 	if err := c.takeOver(ctx); err != nil {
@@ -215,6 +219,10 @@ func (c *controller) pass(ctx context.Context) error {
 	}
 	c.facts.now = c.Now().UTC()
 	c.followFiles(ctx, followed, records)
+	if err := c.settleRemotes(ctx, remotes, keys.live); err != nil {
+		firstErr = cmp.Or(firstErr, err)
+		c.factsRev = 0 // the reader may have cached this failure
+	}
 	for key, stored := range records {
 		err := c.step(ctx, key, stored, keys.live)
 		if err == nil {

@@ -17,5 +17,6 @@
 //	manage.go, delete.go     a person cancels, retries, pauses or deletes; once.go has the options of a retry
 //	follow.go, commit.go     a file in git is submitted at each commit, which follower.go notices
 //	speculative.go           a branch is planned beside all that; proposal.go does so for a pull request
+//	remote.go                a user's terraform or tofu has a workspace planned and applied
 //	status.go, view.go       people read what has happened, and in document.go what was submitted
 package controller

@@ -37,6 +37,10 @@ func (s *Service) Finish(ctx context.Context, caller auth.Caller, outcome api.Ru
 		if err != nil {
 			return api.Done{}, err
 		}
+		if live.run.Value.Remote != nil {
+			committed, err := s.finishRemote(ctx, caller, live, outcome)
+			return api.Done{Changed: committed}, store.Committed(committed, err)
+		}
 		if live.run.Value.standsApart() {
 			committed, err := s.finishApart(ctx, caller, live, outcome)
 			return api.Done{Changed: committed}, store.Committed(committed, err)
@@ -48,7 +52,7 @@ func (s *Service) Finish(ctx context.Context, caller auth.Caller, outcome api.Ru
 		}
 		request := endRequest{by: caller.Actor, instance: instance, run: run, outcome: outcome, extra: s.Store.Change()}
 		if outcome.Result == api.RunAwaiting {
-			request.plan, err = s.claimPlan(ctx, request.extra, caller, instance.Value, outcome)
+			request.plan, err = s.claimPlan(ctx, request.extra, caller, live.id(), instance.Value.Active, outcome)
 			if err != nil {
 				return api.Done{}, err
 			}
@@ -84,15 +88,14 @@ func (s *Service) deferStaleDriftCheck(ctx context.Context, rec instanceRecord, 
 	return outcome, nil
 }
 
-// claimPlan describes the plans that the active run has uploaded, and adds to change what keeps that upload.
+// claimPlan describes the plans that a run has uploaded, and adds to change what keeps that upload.
 func (s *Service) claimPlan(
-	ctx context.Context, change *store.Change, caller auth.Caller, rec instanceRecord, outcome api.RunOutcome,
+	ctx context.Context, change *store.Change, caller auth.Caller, id api.InstanceID, run *activeRun, outcome api.RunOutcome,
 ) (*storedPlan, error) {
-	run := rec.Active
 	if run.Kind != api.RunApply && run.Kind != api.RunDrift {
 		return nil, problem.New(problem.Invalid, "a run of kind %s leaves no plan to approve", run.Kind)
 	}
-	plans, err := s.Instances.Claim(ctx, change, caller, rec.id(), outcome.Plans)
+	plans, err := s.Instances.Claim(ctx, change, caller, id, outcome.Plans)
 	if err != nil {
 		return nil, err
 	}

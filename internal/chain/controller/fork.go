@@ -20,7 +20,7 @@ func Disposable(key string) bool { return key == controllerKey }
 // AboutRuns reports whether key holds a run, or what runs leave behind. CHAIN/INSTANCE/ follows its first slash.
 func AboutRuns(key string) bool {
 	prefix, _, _ := strings.Cut(key, "/")
-	return slices.Contains([]string{runPrefix, logPrefix, outputsPrefix, droppedPrefix}, prefix+"/")
+	return slices.Contains([]string{runPrefix, logPrefix, outputsPrefix, droppedPrefix, remotePrefix}, prefix+"/")
 }
 
 // Summarize reads the record of a submitted instance.

@@ -62,7 +62,7 @@ func (s *Service) Runs(ctx context.Context, caller auth.Caller, id api.InstanceI
 	if err != nil {
 		return page, err
 	}
-	if len(runs) == 0 {
+	if len(runs) == 0 && !id.IsWorkspace() {
 		_, err := s.loadExisting(ctx, caller, id)
 		return page, err
 	}
@@ -95,7 +95,14 @@ func (s *Service) findRun(ctx context.Context, caller auth.Caller, id api.Instan
 		return runRecord{}, err
 	}
 	return runRecord{}, problem.New(problem.NotFound, "%s has no run %.80q", id, name).
-		Hint("`tfstate chain runs %s` shows those that are kept", problem.Arg(id.String()))
+		Hint("`%s` shows those that are kept", runsCommand(id))
+}
+
+func runsCommand(id api.InstanceID) string {
+	if id.IsWorkspace() {
+		return "tfstate workspace runs " + id.Name().Arg()
+	}
+	return "tfstate chain runs " + problem.Arg(id.String())
 }
 
 // numberIn returns the number in a run's name, or 0.
@@ -122,6 +129,9 @@ func (s *Service) findShownRun(ctx context.Context, caller auth.Caller, id api.I
 	if err != nil {
 		return runRecord{}, err
 	}
+	if len(runs.Items) == 0 && id.IsWorkspace() {
+		return runRecord{}, problem.New(problem.NotFound, "%s has had no remote run lately", id)
+	}
 	if len(runs.Items) == 0 {
 		return runRecord{}, problem.New(problem.NotFound, "%s has had no run yet", id).
 			Hint("`tfstate chain status %s` says why", problem.Arg(id.String()))
@@ -137,13 +147,15 @@ func (s *Service) pruneRuns(ctx context.Context, id api.InstanceID, rec instance
 	}
 	var idleRuns, speculations, otherRuns int
 	pulls := map[int64]bool{}
+	// A client knows a remote run by its plan, so that stays as long as its apply.
+	appliesKept := map[uint64]bool{}
 	for _, run := range runs {
 		var surplus bool
 		switch {
 		case run.pullNumber() != 0 && !pulls[run.pullNumber()]:
 			pulls[run.pullNumber()] = true
 			surplus = len(pulls) > keptPulls
-		case run.Speculation != nil:
+		case run.toAPI().Speculative:
 			speculations++
 			surplus = speculations > keptSpeculations
 		case run.Kind == api.RunDrift || run.Result == api.RunDeferred:
@@ -153,7 +165,8 @@ func (s *Service) pruneRuns(ctx context.Context, id api.InstanceID, rec instance
 			otherRuns++
 			surplus = otherRuns > keptRuns
 		}
-		if !surplus || rec.needsRun(run) {
+		if !surplus || rec.needsRun(run) || s.mayBeRead(run) || appliesKept[run.Number] {
+			appliesKept[run.Applies] = run.Remote != nil
 			continue
 		}
 		if err := s.removeRun(ctx, run); err != nil {
@@ -163,10 +176,16 @@ func (s *Service) pruneRuns(ctx context.Context, id api.InstanceID, rec instance
 	return nil
 }
 
+// mayBeRead reports whether it is a remote run whose client may not have seen its end yet.
+func (s *Service) mayBeRead(run runRecord) bool {
+	return run.Remote != nil && s.Now().Sub(run.Finished) < time.Minute
+}
+
 func (r instanceRecord) needsRun(run runRecord) bool {
 	isLast := r.Last != nil && run.Number == r.Last.Number
 	madePlan := r.Plan != nil && run.Number == r.Plan.Number
-	return isLast || madePlan || run.Number == r.shownRun() || !run.toAPI().HasEnded()
+	isOpenRemote := run.Remote != nil && run.Remote.Open
+	return isLast || madePlan || isOpenRemote || run.Number == r.shownRun() || !run.toAPI().HasEnded()
 }
 
 func (s *Service) removeRun(ctx context.Context, run runRecord) error {
@@ -199,13 +218,17 @@ func (s *Service) Expire(ctx context.Context, keepFor time.Duration) error {
 
 // removeHistory removes all the runs of a dropped instance, unless it has been submitted again meanwhile.
 func (s *Service) removeHistory(ctx context.Context, key string, dropped store.Record[droppedRecord]) error {
+	remotes, err := s.remotes.Current(ctx)
+	if err != nil || len(queuesOf(remotes)[dropped.Value.ID]) > 0 {
+		return err // A workspace keeps its runs while any is in its queue.
+	}
 	change := s.Store.Change()
 	change.IfUnchanged(key, dropped.Rev) // a submit deletes this key
 	change.Delete(key)
 	if err := s.removeRuns(ctx, change, dropped.Value.ID.toAPI()); err != nil {
 		return err
 	}
-	_, err := change.Commit(ctx)
+	_, err = change.Commit(ctx)
 	return err
 }
 

@@ -21,22 +21,26 @@ import (
 //	dropped/<id>                       droppedRecord
 //	followed/<chain>/                  followedRecord
 //	speculative/<id><number>           queuedSpeculation
+//	remote/<id><number>                queuedRemote; for a workspace, <id> is *<org>/<name>/
+//	configuration/<id><name>           configurationRecord, for an hour
 //	running/<id><name>                 exists while the run's worker sends heartbeats
 //	worker/<hash>                      workerRecord, for as long as the worker announces itself
 //	push/<repository>                  the time of a push that the controller has not seen yet
 //	controller                         put by each new controller, which makes the commits of the one before fail
 const (
-	submittedPrefix = "submitted/"
-	outputsPrefix   = "chain-outputs/"
-	runPrefix       = "run/"
-	logPrefix       = "run-log/"
-	droppedPrefix   = "dropped/"
-	followedPrefix  = "followed/"
-	queuePrefix     = "speculative/"
-	runningPrefix   = "running/"
-	workerPrefix    = "worker/"
-	pushPrefix      = "push/"
-	controllerKey   = "controller"
+	submittedPrefix     = "submitted/"
+	outputsPrefix       = "chain-outputs/"
+	runPrefix           = "run/"
+	logPrefix           = "run-log/"
+	droppedPrefix       = "dropped/"
+	followedPrefix      = "followed/"
+	queuePrefix         = "speculative/"
+	remotePrefix        = "remote/"
+	configurationPrefix = "configuration/"
+	runningPrefix       = "running/"
+	workerPrefix        = "worker/"
+	pushPrefix          = "push/"
+	controllerKey       = "controller"
 )
 
 // batchDigits is the length of the hexadecimal number that ends a batchKey.
@@ -50,6 +54,14 @@ func followedKey(chain string) string { return followedPrefix + chain + "/" }
 
 func queueKey(id api.InstanceID, number uint64) string {
 	return queuePrefix + id.Key() + store.Descending(number)
+}
+
+func remoteKey(id api.InstanceID, number uint64) string {
+	return remotePrefix + id.Key() + store.Descending(number)
+}
+
+func configurationKey(id api.InstanceID, name string) string {
+	return configurationPrefix + id.Key() + name
 }
 
 func runLogPrefix(id api.InstanceID, number uint64) string {
@@ -87,5 +99,5 @@ func (r instanceRecord) liveKey() string { return runningPrefix + r.id().Key() +
 // Transient reports whether key belongs to a process that is running, and so has no place in a restored store.
 func Transient(key string) bool {
 	prefix, _, _ := strings.Cut(key, "/")
-	return slices.Contains([]string{runningPrefix, queuePrefix, workerPrefix, pushPrefix, notify.KeyPrefix}, prefix+"/")
+	return slices.Contains([]string{runningPrefix, queuePrefix, configurationPrefix, workerPrefix, pushPrefix, notify.KeyPrefix}, prefix+"/")
 }

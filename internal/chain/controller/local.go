@@ -136,12 +136,16 @@ func (s *Service) finishApart(ctx context.Context, caller auth.Caller, live live
 	return committed, err
 }
 
-// withLoss returns a run that stands apart as failed if its heartbeats have stopped. No controller watches such a run, so its record stays as it was.
+// withLoss returns a local or a speculative run as failed if its heartbeats have stopped. No controller watches such a run, so its record stays as it was.
 func (s *Service) withLoss(ctx context.Context, run runRecord) (runRecord, error) {
+	if run.Result == api.RunQueued && run.Remote != nil {
+		return s.withPlaceInQueue(ctx, run)
+	}
 	if run.Result == api.RunQueued {
 		return s.withWait(ctx, run)
 	}
-	if !run.standsApart() || run.Result != api.RunRunning {
+	isWatched := !run.standsApart() || run.Remote != nil
+	if isWatched || run.Result != api.RunRunning {
 		return run, nil
 	}
 	got, err := s.Store.Read(ctx, clientv3.OpGet(run.liveKey(), clientv3.WithCountOnly()), clientv3.OpGet(runKey(run.ID.toAPI(), run.Number)))

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -105,6 +106,16 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			counts[queueDesc]++
 		}
 		if rec.lacksWorker(workers) {
+			counts[noWorkerDesc]++
+		}
+	}
+	remotes, _ := m.service.remotes.Local(ctx) // The reads above have just succeeded.
+	for _, stored := range remotes {
+		if stored.Value.Phase != remoteQueued {
+			continue
+		}
+		counts[queueDesc]++
+		if !slices.ContainsFunc(workers, stored.Value.canRunOn) {
 			counts[noWorkerDesc]++
 		}
 	}

@@ -97,6 +97,11 @@ func (s *Service) Plan(ctx context.Context, caller auth.Caller, params api.GetPl
 	if rec.openPlan() != nil {
 		plan = rec.withDecision(plan, caller)
 	}
+	if run.Remote != nil {
+		if plan, err = s.withRemoteDecision(ctx, caller, run, plan); err != nil {
+			return api.Plan{}, err
+		}
+	}
 	if plan.Reviewed, err = s.reviewsOf(ctx, run, checks); err != nil {
 		return api.Plan{}, err
 	}

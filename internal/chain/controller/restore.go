@@ -9,6 +9,8 @@ import (
 	"tfstate/internal/store"
 )
 
+const whyRestored = "the cluster was restored from a backup"
+
 // PauseAll pauses every instance in a store that has just been restored, and returns how many there are.
 // The restored states may be older than the infrastructure, and the restore may be only a drill, so nothing may run
 // until someone resumes it. Active runs are cancelled, plans become void, and deletions must be retried.
@@ -21,11 +23,10 @@ func PauseAll(ctx context.Context, kv *store.Store, now time.Time) (int, error) 
 		count++
 		return pauseErr == nil
 	})
-	return count, cmp.Or(scanErr, pauseErr)
+	return count, cmp.Or(scanErr, pauseErr, s.endRestoredRemotes(ctx, whyRestored))
 }
 
 func (s *Service) pauseRestored(ctx context.Context, old storedInstance) error {
-	const why = "the cluster was restored from a backup"
 	rec := old.Value
 	runChange := s.Store.Change()
 	if rec.Active != nil {
@@ -33,7 +34,7 @@ func (s *Service) pauseRestored(ctx context.Context, old storedInstance) error {
 		if err != nil {
 			return err
 		}
-		end := runEnd{result: api.RunCancelled, message: why, now: s.Now()}
+		end := runEnd{result: api.RunCancelled, message: whyRestored, now: s.Now()}
 		runChange.Put(runKey(rec.id(), rec.Active.Number), run.Value.finished(end, nil))
 		rec = conclude(rec, end).record
 	}
@@ -41,7 +42,7 @@ func (s *Service) pauseRestored(ctx context.Context, old storedInstance) error {
 	rec.Queued = nil
 	rec.Plan = nil
 	if rec.Deleting != nil {
-		rec.Deleting = rec.Deleting.withFailure(why)
+		rec.Deleting = rec.Deleting.withFailure(whyRestored)
 	}
 	change := s.replace(old, rec)
 	change.Join(runChange)

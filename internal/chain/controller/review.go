@@ -100,6 +100,9 @@ func (r instanceRecord) planIsOutdatedWith(plan *storedPlan) bool {
 
 // holdsPlanOf reports whether the plan that the run left still stands.
 func (r instanceRecord) holdsPlanOf(run runRecord) bool {
+	if run.Remote != nil {
+		return run.Remote.Open
+	}
 	if r.Active != nil && r.Active.Number == run.Number {
 		return true // the run has ended since the instance's record was read
 	}

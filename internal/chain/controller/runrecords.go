@@ -50,10 +50,11 @@ type runRecord struct {
 	// FileCommit is the commit of the followed file, if there is one.
 	FileCommit  string       `json:"file_commit,omitempty"`
 	Speculation *speculation `json:"speculation,omitempty"`
+	Remote      *remoteInfo  `json:"remote,omitempty"`
 }
 
 // standsApart reports whether the run is one that is never an instance's active run.
-func (r runRecord) standsApart() bool { return r.Local || r.Speculation != nil }
+func (r runRecord) standsApart() bool { return r.Local || r.Speculation != nil || r.Remote != nil }
 
 // leftPlan reports whether the run has ended with plans that someone can approve, or could.
 func (r runRecord) leftPlan() bool { return r.Result == api.RunAwaiting || r.Result == api.RunDenied }
@@ -68,6 +69,9 @@ func (r runRecord) toAPI() api.Run {
 	if r.Speculation != nil {
 		run.Speculative = true
 		run.Pull = (*api.PullRequest)(r.Speculation.Pull)
+	}
+	if r.Remote != nil {
+		run.Speculative = r.Remote.Speculative
 	}
 	return run
 }

@@ -54,6 +54,7 @@ type Service struct {
 	workers      *store.Mirror[workerRecord]
 	followed     *store.Mirror[followedRecord]
 	speculations *store.Mirror[queuedSpeculation]
+	remotes      *store.Mirror[queuedRemote]
 	git          *gitReader
 	metrics      *metrics
 	// workChanged tells of what may make a run due, and runsChanged of a run's progress. Control feeds both.
@@ -68,6 +69,7 @@ func New(cfg Config) *Service {
 		workers:      store.NewMirror[workerRecord](cfg.Store, workerPrefix),
 		followed:     store.NewMirror[followedRecord](cfg.Store, followedPrefix),
 		speculations: store.NewMirror[queuedSpeculation](cfg.Store, queuePrefix),
+		remotes:      store.NewMirror[queuedRemote](cfg.Store, remotePrefix),
 		git:          newGitReader(),
 	}
 	s.metrics = newMetrics(s)

@@ -64,9 +64,29 @@ func (s *Service) Measure(ctx context.Context, tally *space.Tally) error {
 	if err != nil {
 		return err
 	}
+	if err := s.measureRemotes(ctx, tally); err != nil {
+		return err
+	}
 	return space.Each(ctx, s.Store, outputsPrefix, func(key string, _ struct{}, size space.Size) {
 		if owner, known := owners[key]; known {
 			tally.Add(owner, size)
+		}
+	})
+}
+
+// measureRemotes counts all that a remote run has uploaded against whoever has started it.
+func (s *Service) measureRemotes(ctx context.Context, tally *space.Tally) error {
+	err := space.Each(ctx, s.Store, configurationPrefix, func(_ string, rec configurationRecord, size space.Size) {
+		tally.Add(space.Owner{Credential: audit.CredentialOf(rec.By), Kind: space.Chains, Name: rec.ID.Chain}, size)
+	})
+	if err != nil {
+		return err
+	}
+	return space.Each(ctx, s.Store, remotePrefix, func(_ string, rec queuedRemote, size space.Size) {
+		owner := space.Owner{Credential: audit.CredentialOf(rec.By), Since: rec.Since, Kind: space.Chains, Name: rec.ID.Chain}
+		tally.Add(owner, size)
+		for _, ref := range rec.blobs() {
+			tally.AddBlob(owner, ref.ID)
 		}
 	})
 }

@@ -54,20 +54,12 @@ func (s *Service) tryClaimSpeculation(
 	if err != nil || stored.Value.Result != api.RunQueued {
 		return api.ClaimedRun{}, err
 	}
-	run := stored.Value
-	if run.Lease, err = s.Store.Grant(ctx, leaseTTL); err != nil {
+	change, run, err := s.startApart(ctx, stored, worker)
+	if err != nil {
 		return api.ClaimedRun{}, err
 	}
-	run.Result = api.RunRunning
-	run.Stage = api.StagePlan
-	run.Worker = worker.Name
-	run.Started = s.Now().UTC()
-
-	change := s.Store.Change()
 	change.IfUnchanged(submittedPrefix+id.Key(), instance.Rev)
-	change.IfUnchanged(runKey(id, run.Number), stored.Rev)
 	change.Delete(queueKey(id, run.Number))
-	change.Put(run.liveKey(), run.Name, clientv3.WithLease(run.Lease))
 	scope := auth.Run{
 		Chain: id.Chain, Instance: id.Instance, Number: run.Number, LiveKey: run.liveKey(), Pool: worker.Pool,
 		InMember: worker.AdminOnly, Staged: true, Speculative: true,

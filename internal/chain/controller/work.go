@@ -82,6 +82,8 @@ func (s *Service) Heartbeat(ctx context.Context, caller auth.Caller) (api.Heartb
 	var reply api.HeartbeatReply
 	lease := live.run.Value.Lease
 	switch {
+	case live.run.Value.Remote != nil:
+		reply.Cancel = live.run.Value.Remote.CancelledBy != ""
 	case live.run.Value.Speculation != nil:
 		reply.Cancel = live.run.Value.Speculation.CancelledBy != "" || !live.instance.Exists()
 	case !live.run.Value.Local:
@@ -104,17 +106,35 @@ func (s *Service) Part(ctx context.Context, caller auth.Caller, part string) (ap
 	if err != nil {
 		return applied.Content{}, err
 	}
+	if live.run.Value.Remote != nil {
+		return s.remotePart(ctx, live.run.Value, part)
+	}
 	rec := live.instance.Value
 	isActive := live.run.Value.Speculation == nil
 	if isActive && rec.Active.Generation != rec.Spec.Generation {
 		return applied.Content{}, problem.New(problem.Conflict, "the spec has changed since this run was claimed")
 	}
-	refs := map[string]blob.Ref{api.PartSpec: rec.Spec.Document, api.PartSource: rec.Spec.Sources}
-	if isActive && rec.Active.Approved && rec.Plan != nil {
-		refs[api.PartPlans] = rec.Plan.Blob
+	parts := runParts{spec: rec.Spec.Document, source: rec.Spec.Sources}
+	if isActive && rec.Active.Approved {
+		parts.approved = rec.Plan
+	}
+	return s.openPart(ctx, rec.id(), live.instance.Rev, part, parts)
+}
+
+// runParts is what a run may download.
+type runParts struct {
+	spec, source blob.Ref
+	approved     *storedPlan
+}
+
+// openPart takes the revision of the record that owns the parts.
+func (s *Service) openPart(ctx context.Context, id api.InstanceID, rev int64, part string, parts runParts) (applied.Content, error) {
+	refs := map[string]blob.Ref{api.PartSpec: parts.spec, api.PartSource: parts.source}
+	if parts.approved != nil {
+		refs[api.PartPlans] = parts.approved.Blob
 	}
 	if refs[part].ID == "" {
 		return applied.Content{}, problem.New(problem.NotFound, "this run has no part %.40q", part)
 	}
-	return s.Instances.Open(ctx, rec.id(), refs[part], live.instance.Rev)
+	return s.Instances.Open(ctx, id, refs[part], rev)
 }

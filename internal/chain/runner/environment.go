@@ -57,6 +57,8 @@ func (j *job) openEngine(ctx context.Context) error {
 		Env:    slices.Concat(moduleEnv, backendEnv, kubeEnv, fixedEnv),
 		Mask:   j.hide,
 		Log:    j.log,
+
+		LogOutputs: j.id.IsWorkspace(),
 	}
 	return j.writeVarsFiles()
 }

@@ -17,6 +17,8 @@ import (
 //	runs/<store>/<chain>/<instance>/modules/<module>/         a note on its last init; its copy for a destroy, or in the old layout
 //	runs/<store>/<chain>/<instance>/scratch/                  variables, plans and kubeconfigs, for as long as a run lasts
 //	errored/<store>/<chain>/<instance>/<module>/<time>/       an errored.tfstate; nothing deletes it
+//
+// For a workspace, <store>-workspaces/<org>/<name> takes the place of <store>/<chain>/<instance>.
 type Host struct {
 	// WorkDir is an absolute path.
 	WorkDir                       string

@@ -77,7 +77,11 @@ func (r *run) lockWorkDir(storeID string) (unlock func(), err error) {
 	if r.Speculative {
 		return r.makeOwnWorkDir()
 	}
-	instancePath := filepath.Join(storeID[:min(len(storeID), storeIDLength)], r.id.Chain, r.id.Instance)
+	storeFolder := storeID[:min(len(storeID), storeIDLength)]
+	instancePath := filepath.Join(storeFolder, r.id.Chain, r.id.Instance)
+	if r.id.IsWorkspace() {
+		instancePath = filepath.Join(storeFolder+"-workspaces", r.id.Instance)
+	}
 	r.dir = filepath.Join(r.Host.WorkDir, "runs", instancePath)
 	r.erroredDir = filepath.Join(r.Host.WorkDir, "errored", instancePath)
 

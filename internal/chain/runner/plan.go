@@ -23,9 +23,12 @@ func (j *job) plan(ctx context.Context) (modulePlan, error) {
 	defer stop()
 	defer j.Host.providers().MarkUsed(j.dataDir())
 
-	saved, approved := j.approvedPlan()
+	saved, approved, err := j.approvedPlan()
+	if err != nil {
+		return modulePlan{}, err
+	}
 	var plan modulePlan
-	err := j.withFittingEngine(ctx, func() (err error) {
+	err = j.withFittingEngine(ctx, func() (err error) {
 		if approved {
 			plan, err = j.restorePlan(ctx, saved)
 		} else {

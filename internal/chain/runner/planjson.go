@@ -33,7 +33,7 @@ func (j *job) hide(text string) string {
 // readPlanJSON completes a plan. That takes a process, which a plan without changes is spared unless its JSON is asked for.
 func (j *job) readPlanJSON(ctx context.Context, made engine.Plan) (modulePlan, error) {
 	plan := modulePlan{Plan: made}
-	if !plan.Changed && j.PlanJSONDir == "" {
+	if !plan.Changed && j.PlanJSONDir == "" && j.Remote.KeepJSON == nil {
 		return plan, nil
 	}
 	document, err := j.engine.Show(ctx, j.planFile(), j.earlyVariableArgs()...)
@@ -42,6 +42,9 @@ func (j *job) readPlanJSON(ctx context.Context, made engine.Plan) (modulePlan, e
 	}
 	planned, err := engine.ReadPlan(document)
 	if err != nil {
+		return modulePlan{}, err
+	}
+	if err := j.keepJSON(ctx, document, planned); err != nil {
 		return modulePlan{}, err
 	}
 	if j.RefreshOnly {

@@ -35,6 +35,9 @@ func (j *job) recordSuccess(ctx context.Context) error {
 
 // storeRecord stores the job's record with this progress, unless the store has it already.
 func (j *job) storeRecord(ctx context.Context, progress string) error {
+	if j.id.IsWorkspace() {
+		return nil
+	}
 	stored, state := j.stored(j.name)
 	source, release, err := j.sourceToStore(ctx, stored, progress)
 	defer release()

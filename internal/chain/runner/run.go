@@ -82,7 +82,7 @@ func (r *run) withLocks(ctx context.Context, operation string, work func(context
 	if r.PlanOnly {
 		operation = "plan"
 	}
-	if !r.Speculative {
+	if !r.Speculative && !r.id.IsWorkspace() {
 		lease, err := r.lockInstance(ctx, "chain "+operation, interrupt)
 		if err != nil {
 			return nil, err

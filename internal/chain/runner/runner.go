@@ -73,6 +73,7 @@ type Options struct {
 	Approved Plans
 	// RemoveDestroyed removes the working copy of a module once that has been destroyed.
 	RemoveDestroyed bool
+	Remote          Remote
 }
 
 // ErrAwaiting is the answer of an Approve that leaves the decision for later.

@@ -6,6 +6,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/chain"
+	"tfstate/internal/problem"
 	"tfstate/internal/terraform/engine"
 )
 
@@ -85,17 +86,21 @@ func (j *job) noteIfSettled(result api.ModuleResult) {
 }
 
 // approvedPlan returns the module's approved plan, if it has one that still holds. It warns of one that does not.
-func (j *job) approvedPlan() (SavedPlan, bool) {
+func (j *job) approvedPlan() (saved SavedPlan, holds bool, err error) {
 	saved, ok := j.Approved.Modules[j.name]
 	if !ok || j.provisional {
-		return SavedPlan{}, false
+		return SavedPlan{}, false, nil
 	}
-	if reason := j.reasonVoid(saved); reason != "" {
-		j.approvalVoid = true
-		j.warn(j.name, "the approved plan is void, since %s; planning again", reason)
-		return SavedPlan{}, false
+	reason := j.reasonVoid(saved)
+	switch {
+	case reason == "":
+		return saved, true, nil
+	case j.id.IsWorkspace():
+		return SavedPlan{}, false, problem.New(problem.Conflict, "the plan is void, since %s", reason).Hint("plan again")
 	}
-	return saved, true
+	j.approvalVoid = true
+	j.warn(j.name, "the approved plan is void, since %s; planning again", reason)
+	return SavedPlan{}, false, nil
 }
 
 // reasonVoid says why a saved plan no longer holds, or returns "".

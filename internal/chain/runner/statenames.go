@@ -41,7 +41,7 @@ func (r *run) storedNames(modules []string) (names []string) {
 
 // loadStates reads what the store has of the modules' states. It must not be called while jobs run.
 func (r *run) loadStates(ctx context.Context) error {
-	states, err := r.listStates(ctx, r.statePrefix())
+	states, err := r.listOwnStates(ctx)
 	if err != nil {
 		return err
 	}

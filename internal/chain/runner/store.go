@@ -22,6 +22,9 @@ func (r *run) load(ctx context.Context) (storeID string, err error) {
 			r.namedStates[record.Name] = record.State
 		}
 	}
+	if r.id.IsWorkspace() {
+		r.namedStates[api.RootModule] = r.id.Name()
+	}
 	if err := r.loadStates(ctx); err != nil {
 		return "", err
 	}
@@ -33,6 +36,14 @@ func (r *run) load(ctx context.Context) (storeID string, err error) {
 
 // statePrefix begins the names of the states of all the instance's modules.
 func (r *run) statePrefix() string { return string(r.id.State("")) }
+
+// listOwnStates lists the states that have the usual names. A workspace has none, and its name may begin that of another.
+func (r *run) listOwnStates(ctx context.Context) ([]api.State, error) {
+	if r.id.IsWorkspace() {
+		return nil, nil
+	}
+	return r.listStates(ctx, r.statePrefix())
+}
 
 func (r *run) listStates(ctx context.Context, prefix string) ([]api.State, error) {
 	return client.List(ctx, r.Client, api.ListStates, api.ListStatesParams{Prefix: prefix}, 0)

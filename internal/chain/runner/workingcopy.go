@@ -79,6 +79,7 @@ func (j *job) initDigest() string {
 	if j.config.EarlyVariables {
 		_, _ = fmt.Fprintln(sum, j.record.Fingerprint)
 	}
+	j.digestCalledModules(sum)
 	for _, entry := range j.engine.Env {
 		if affectsInit(entry) {
 			_, _ = fmt.Fprintf(sum, "%q\n", entry)
@@ -136,6 +137,9 @@ func (j *job) runInit(ctx context.Context, pinned []byte) error {
 		return err
 	}
 	if err := j.writeFiles(pinned); err != nil {
+		return err
+	}
+	if err := j.restoreCalledModules(ctx); err != nil {
 		return err
 	}
 	lockFile, _ := os.ReadFile(j.lockFilePath()) // There may be none.

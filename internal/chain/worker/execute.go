@@ -38,6 +38,9 @@ func (t *task) execute(ctx context.Context) ([]api.ModuleResult, error) {
 	if err := t.id.Check(); err != nil {
 		return nil, err
 	}
+	if t.id.IsWorkspace() {
+		return t.executeRemote(ctx)
+	}
 	opts := runner.Options{FailIfLocked: true, RemoveDestroyed: true, LockTimeout: stateLockTimeout}
 	if t.Kind == api.RunDestroy {
 		t.runner.Approve = func(context.Context, runner.Proposal) error { return nil }
@@ -75,10 +78,15 @@ func (t *task) planOrApply(ctx context.Context, opts runner.Options) ([]api.Modu
 		return t.approveForFirstRelease(prepared.Policy, proposal)
 	}
 	if t.Kind != api.RunPlan { // The plans of that kind are only shown, and cannot be approved.
-		t.runner.SavePlan = t.savePlan
-		t.runner.SaveRest = func(rest runner.Plans) { t.rest = rest }
+		t.keepPlans()
 	}
 	return t.runner.Apply(ctx, prepared, opts)
+}
+
+// keepPlans has the runner hand over the plans that it leaves, so that they can be approved.
+func (t *task) keepPlans() {
+	t.runner.SavePlan = t.savePlan
+	t.runner.SaveRest = func(rest runner.Plans) { t.rest = rest }
 }
 
 func (t *task) savePlan(module string, plan runner.SavedPlan) {

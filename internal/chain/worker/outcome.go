@@ -24,7 +24,7 @@ import (
 // outcome says how the run ended. Interrupt is the reason for which it was interrupted, or nil.
 func (t *task) outcome(ctx context.Context, results []api.ModuleResult, runErr, interrupt error) api.RunOutcome {
 	var outputs api.Outputs
-	if results != nil && t.Kind == api.RunApply {
+	if results != nil && t.Kind == api.RunApply && !t.id.IsWorkspace() {
 		outputs = t.outputs(ctx)
 	}
 	var outcome api.RunOutcome
@@ -43,6 +43,9 @@ func (t *task) outcome(ctx context.Context, results []api.ModuleResult, runErr, 
 	outcome.Modules = api.LimitResources(results)
 	outcome.Outputs = outputs
 	outcome.Paths = t.paths
+	if t.id.IsWorkspace() {
+		return t.remoteOutcome(ctx, outcome, runErr)
+	}
 	return outcome
 }
 
@@ -122,7 +125,11 @@ func (t *task) uploadPlans(ctx context.Context) (uploadID string, err error) {
 	if err != nil {
 		return "", err
 	}
-	upload, err := client.Call(ctx, t.client, api.UploadPart, api.UploadParams{InstanceID: t.id, Body: packed})
+	return t.upload(ctx, packed)
+}
+
+func (t *task) upload(ctx context.Context, content []byte) (uploadID string, err error) {
+	upload, err := client.Call(ctx, t.client, api.UploadPart, api.UploadParams{InstanceID: t.id, Body: content})
 	return upload.ID, err
 }
 

@@ -44,6 +44,8 @@ type task struct {
 	rest runner.Plans
 	// paths is as in api.RunOutcome.
 	paths []string
+	// planJSON and planForShow are nil unless it is a remote run that saves its plan.
+	planJSON, planForShow []byte
 }
 
 func newTask(cfg Config, connection Connection, claimed api.ClaimedRun) *task {
@@ -88,7 +90,7 @@ func (t *task) perform(ctx context.Context) {
 	stopFlushing := t.log.keepFlushing(reportCtx)
 	results, runErr := t.execute(ctx)
 	outcome := t.outcome(reportCtx, results, runErr, context.Cause(ctx))
-	if outcome.Result == api.RunFailed {
+	if outcome.Result == api.RunFailed && !t.id.IsWorkspace() {
 		t.tell(api.Event{Type: api.EventWarning, Message: describeFailure(outcome, runErr)})
 	}
 	stopFlushing()

@@ -127,7 +127,7 @@ func (w *worker) claim(ctx, runCtx context.Context) (pause time.Duration, fatal 
 	}
 	connection := w.Connect()
 	// The first claim does not wait, so that a worker learns at once that it has been accepted.
-	params := api.ClaimParams{Staged: true, Speculative: speculative, Wait: !w.announced.IsZero(), Body: request}
+	params := api.ClaimParams{Staged: true, Remote: true, Speculative: speculative, Wait: !w.announced.IsZero(), Body: request}
 	asked := time.Now()
 	claimed, err := client.Call(ctx, connection.Claims, api.ClaimRun, params)
 	if err != nil {

@@ -46,6 +46,10 @@ func route[Params any](spec *api.Spec, handler func(*server.Request, Params) err
 		if about, ok := any(params).(api.AboutState); ok {
 			r.State = about.StateName()
 		}
+		about, isAboutInstance := any(params).(api.AboutInstance)
+		if isAboutInstance && about.InstanceName().IsWorkspace() && !spec.ForWorkspaces {
+			return problem.New(problem.Invalid, "%s is a workspace, and this operation is only for chains", about.InstanceName())
+		}
 		if err := authorize(r.Caller, spec.Needs, params); err != nil {
 			return err
 		}

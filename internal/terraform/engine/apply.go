@@ -13,12 +13,14 @@ func (e Engine) Apply(ctx context.Context, file string, planned Effects, args ..
 	reported := finishedSteps{}
 	inOutputs := false
 	onLine := func(line string) {
-		// The outputs at the end are not logged. `chain output` shows them, and knows more about what is sensitive.
+		// The outputs at the end are usually not logged. `chain output` shows them, and knows more about what is sensitive.
 		if line == "Outputs:" {
 			inOutputs = true
 		}
 		if !inOutputs {
 			reported.read(line)
+		}
+		if !inOutputs || e.LogOutputs {
 			e.log(line)
 		}
 	}

@@ -29,6 +29,8 @@ type Engine struct {
 	Mask func(string) string
 	// Log is given what the engine prints, other than a plan. It is never called twice at once.
 	Log func(line string)
+	// LogOutputs also gives it the outputs that an apply prints at its end.
+	LogOutputs bool
 }
 
 // command is one run of the engine.

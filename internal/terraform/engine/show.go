@@ -50,6 +50,7 @@ type resourceChange struct {
 	Address         string `json:"address"`
 	PreviousAddress string `json:"previous_address"`
 	Mode            string `json:"mode"`
+	Type            string `json:"type"`
 	Deposed         string `json:"deposed"`
 	Reason          string `json:"action_reason"`
 	Change          change `json:"change"`

@@ -36,17 +36,22 @@ func (g Git) Open(ctx context.Context, repo git.Repo, commit, path, key string) 
 	if err != nil {
 		return nil, err
 	}
+	return newCommit(ctx, listed, cloneName(repo.URL), key, func(path string) string { return repo.Describe(commit, path) }), nil
+}
+
+// newCommit takes the name of the folder that is to hold the files.
+func newCommit(ctx context.Context, listed listedCommit, name, key string, describe func(path string) string) *Commit {
 	c := &Commit{
 		files:      &listedFiles{ctx: ctx, tree: listed.Tree, content: map[string][]byte{}},
-		name:       cloneName(repo.URL),
+		name:       name,
 		gitFolders: listed.gitFolders,
 		ignored:    listed.ignored,
-		describe:   func(path string) string { return repo.Describe(commit, path) },
+		describe:   describe,
 		modules:    moduleFolders{},
 		reached:    map[string]bool{},
 	}
 	c.whole = &Whole{Key: key, List: listOnce(c.list)}
-	return c, nil
+	return c
 }
 
 // cloneName is the name of the folder that `git clone` makes.

@@ -1,0 +1,191 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"tfstate/internal/api"
+	"tfstate/internal/auth"
+	"tfstate/internal/auth/acl"
+	"tfstate/internal/auth/audit"
+	"tfstate/internal/problem"
+	"tfstate/internal/store"
+)
+
+// This file says whose turn it is in a workspace's queue, and gives that remote run to a worker.
+
+// maxOpenRemote limits a workspace's queue. A claim has a condition for each entry.
+const maxOpenRemote = 60
+
+// queuesOf returns each workspace's queue, with the oldest run first.
+func queuesOf(all map[string]storedRemote) map[storedID][]storedRemote {
+	queues := map[storedID][]storedRemote{}
+	byNumber := func(a, b storedRemote) int { return cmp.Compare(a.Value.Number, b.Value.Number) }
+	for _, stored := range slices.SortedFunc(maps.Values(all), byNumber) {
+		queues[stored.Value.ID] = append(queues[stored.Value.ID], stored)
+	}
+	return queues
+}
+
+// isSetAside reports whether it is a plan for which no client is waiting: a saved one, or one that a policy has denied.
+func (q queuedRemote) isSetAside() bool {
+	return q.Phase == remotePlanned && (q.Saved || q.Plan.Denied)
+}
+
+// waitsFor returns the run in the queue that holds this one up, or nil. A speculative run neither waits nor holds up.
+func (q queuedRemote) waitsFor(queue []storedRemote) *queuedRemote {
+	if q.Speculative {
+		return nil
+	}
+	for _, stored := range queue {
+		other := stored.Value
+		if other.Number == q.Number || other.Speculative || other.isSetAside() {
+			continue
+		}
+		if other.Number < q.Number || other.Phase == remoteRunning {
+			return &other
+		}
+	}
+	return nil
+}
+
+func (q queuedRemote) canRunOn(worker workerInfo) bool {
+	return worker.Pool == q.Pool && (q.ByAdmin || !worker.AdminOnly)
+}
+
+// claimRemote gives the worker the remote run that has waited longest, of those that are speculative or of the others.
+func (s *Service) claimRemote(ctx context.Context, caller auth.Caller, worker workerInfo, speculative bool) (api.ClaimedRun, error) {
+	all, err := s.remotes.Local(ctx)
+	if err != nil || len(all) == 0 {
+		return api.ClaimedRun{}, err
+	}
+	queues := queuesOf(all)
+	due := slices.DeleteFunc(slices.Collect(maps.Values(all)), func(stored storedRemote) bool {
+		q := stored.Value
+		return q.Phase != remoteQueued || q.Speculative != speculative || !q.canRunOn(worker) || q.waitsFor(queues[q.ID]) != nil
+	})
+	slices.SortFunc(due, func(a, b storedRemote) int { return cmp.Compare(a.Rev, b.Rev) })
+	for _, stored := range due {
+		// A workspace whose state cannot be read must not hold up the others. Its run reports that itself.
+		lock, _ := s.lockAgainst(ctx, stored.Value)
+		if lock != nil {
+			continue
+		}
+		claimed, err := s.tryClaimRemote(ctx, caller, worker, stored, queues[stored.Value.ID])
+		if err != nil || claimed.Run != "" {
+			return claimed, err
+		}
+	}
+	return api.ClaimedRun{}, nil
+}
+
+// lockAgainst returns the lock that the run would have to wait for, or nil. The run waits in the queue, where it takes no worker.
+func (s *Service) lockAgainst(ctx context.Context, q queuedRemote) (*api.Lock, error) {
+	if q.Speculative {
+		return nil, nil
+	}
+	described, err := s.States.Describe(ctx, auth.Unrestricted(), q.id().Name())
+	if problem.KindOf(err) == problem.NotFound {
+		return nil, nil
+	}
+	return described.Lock, err
+}
+
+// tryClaimRemote returns no run if the queue has changed since it was read.
+func (s *Service) tryClaimRemote(
+	ctx context.Context, caller auth.Caller, worker workerInfo, stored storedRemote, queue []storedRemote,
+) (api.ClaimedRun, error) {
+	q, id := stored.Value, stored.Value.id()
+	queuedRun, err := s.loadRun(ctx, id, q.Current)
+	if err != nil || queuedRun.Value.Result != api.RunQueued {
+		return api.ClaimedRun{}, err
+	}
+	change, run, err := s.startApart(ctx, queuedRun, worker)
+	if err != nil {
+		return api.ClaimedRun{}, err
+	}
+	if q.Speculative {
+		queue = []storedRemote{stored}
+	}
+	for _, other := range queue {
+		change.IfUnchanged(other.Value.key(), other.Rev)
+	}
+	q.Phase = remoteRunning
+	q.Since = run.Started
+	change.Put(q.key(), q)
+
+	scope := auth.Run{
+		Chain: id.Chain, Instance: id.Instance, Number: run.Number, LiveKey: run.liveKey(), Pool: worker.Pool,
+		ByAdmin: q.ByAdmin, InMember: worker.AdminOnly, Staged: true, Speculative: q.Speculative,
+	}
+	claimed := api.ClaimedRun{Run: run.Name, Chain: id.Chain, Instance: id.Instance, Kind: run.Kind, Approved: run.Approved, Speculative: q.Speculative}
+	claimed.Token, run.TokenHash = auth.IssueForRun(change, scope, q.workerGrants(), run.Started)
+	scope.Holder = auth.HeldByModules
+	claimed.ModuleToken, run.ModuleTokenHash = auth.IssueForRun(change, scope, q.moduleGrants(), run.Started)
+	change.Put(runKey(id, run.Number), run)
+	event := audit.Event{Action: "workspace.run", Target: id.Instance, Detail: fmt.Sprintf("%s %s on %s", run.Kind, run.Name, worker.Name)}
+	committed, err := s.Audit.Commit(ctx, change, caller.Actor, event)
+	if !committed {
+		return api.ClaimedRun{}, err
+	}
+	return claimed, nil
+}
+
+// workerGrants lists what the worker's token allows. Even with write, it can write only once a plan has passed.
+func (q queuedRemote) workerGrants() []acl.Grant {
+	grants := []acl.Grant{{Right: acl.Write, Pattern: q.ID.Instance}}
+	if q.Speculative {
+		grants[0].Right = acl.Read
+	}
+	for _, name := range q.Secrets {
+		grants = append(grants, acl.Grant{Right: acl.Read, Pattern: acl.SecretPrefix + name})
+	}
+	return grants
+}
+
+// moduleGrants lists what the token in the engine's environment allows.
+func (q queuedRemote) moduleGrants() []acl.Grant {
+	var grants []acl.Grant
+	for _, text := range q.Reads {
+		if grant, err := acl.ParseGrant(text); err == nil {
+			grants = append(grants, grant)
+		}
+	}
+	return grants
+}
+
+// loadRemoteOf returns the entry in the queue for the run that plans a remote run, or for the one that applies it.
+func (s *Service) loadRemoteOf(ctx context.Context, run runRecord) (storedRemote, error) {
+	return store.Get[queuedRemote](ctx, s.Store, remoteKey(run.ID.toAPI(), cmp.Or(run.Applies, run.Number)))
+}
+
+// withPlaceInQueue returns a queued run with what holds it up, if anything does.
+func (s *Service) withPlaceInQueue(ctx context.Context, run runRecord) (runRecord, error) {
+	all, err := s.remotes.Current(ctx)
+	if err != nil {
+		return run, err
+	}
+	queue := queuesOf(all)[run.ID]
+	i := slices.IndexFunc(queue, func(stored storedRemote) bool { return stored.Value.Current == run.Number })
+	if i < 0 || queue[i].Value.Phase != remoteQueued {
+		return run, nil // It has moved on since it was read.
+	}
+	q := queue[i].Value
+	lock, lockErr := s.lockAgainst(ctx, q)
+	workers, workersErr := s.presentWorkers(ctx)
+	switch other := q.waitsFor(queue); {
+	case other != nil && other.Phase == remotePlanned:
+		run.Message = fmt.Sprintf("it waits for run %d, whose plan %s has not answered yet; `tfstate workspace cancel %s %[1]d` discards that",
+			other.Number, other.By, q.id().Name().Arg())
+	case other != nil:
+		run.Message = fmt.Sprintf("it waits for run %d of %s", other.Current, other.By)
+	case lock != nil:
+		run.Message = "it waits for the lock that " + cmp.Or(lock.Who, lock.Actor) + " holds"
+	case !slices.ContainsFunc(workers, q.canRunOn):
+		run.Message = explainLackOfWorker(q.Pool, workers, "what an administrator has started")
+	}
+	return run, cmp.Or(lockErr, workersErr)
+}
