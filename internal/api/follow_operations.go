@@ -30,8 +30,7 @@ var (
 	})
 	CancelSpeculative = declare[CancelSpeculativeParams, Done](Spec{
 		Method: "DELETE", Path: "/chain/speculative", Needs: onModules(acl.Plan),
-		Summary:       "Cancel a speculative run",
-		ForWorkspaces: true,
+		Summary: "Cancel a speculative run",
 	})
 )
 

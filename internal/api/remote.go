@@ -1,6 +1,10 @@
 package api
 
-import "strings"
+import (
+	"strings"
+
+	"tfstate/internal/auth/acl"
+)
 
 // The remote runs of a workspace are kept like those of an instance of a chain, and share its operations.
 // The instance is named ORG/NAME, which no other can be, and its one module has the workspace's state.
@@ -19,6 +23,20 @@ func InstanceOfWorkspace(workspace StateName) InstanceID {
 // IsWorkspace reports whether the instance stands for a workspace. Its Name is then that of the workspace.
 func (id InstanceID) IsWorkspace() bool {
 	return id.Chain == WorkspacesChain && strings.Contains(id.Instance, "/")
+}
+
+// CancelRemoteRun stops a remote run.
+var CancelRemoteRun = declare[CancelRemoteParams, Done](Spec{
+	Method: "POST", Path: "/workspace/cancel", Needs: onModules(acl.Plan), ForWorkspaces: true,
+	Summary:     "Stop a workspace's remote run, or discard its plan",
+	Description: "The chain is `workspaces`, and the instance is ORG/NAME. Unless the run is speculative, this takes `write` on the workspace.",
+})
+
+// CancelRemoteParams is for CancelRemoteRun.
+type CancelRemoteParams struct {
+	InstanceID
+	// Run is a run's name or number.
+	Run string `query:"run,required"`
 }
 
 // RemoteSpec is what a remote run is to plan, besides the files that were uploaded.

@@ -242,7 +242,9 @@ func (r runRecord) finished(end runEnd, reported []api.ModuleResult) runRecord {
 	if r.Stage != "" && end.result == api.RunAwaiting {
 		r.Stage = api.StageApprove
 	}
-	if end.result == api.RunDenied {
+	// A remote run that has ended in the stage approve is known to have left a plan.
+	isCutOff := r.Remote != nil && r.Stage == api.StageApprove && end.result != api.RunAwaiting
+	if end.result == api.RunDenied || isCutOff {
 		r.Stage = api.StageCheck
 	}
 	modules := r.Modules

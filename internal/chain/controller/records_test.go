@@ -27,6 +27,9 @@ func TestStoredFormat(t *testing.T) {
 	requireFormat[workerRecord](t, "worker.jsonl")
 	requireFormat[followedRecord](t, "followed.jsonl")
 	requireFormat[queuedSpeculation](t, "speculative.jsonl")
+	requireFormat[queuedRemote](t, "remote.jsonl")
+	requireFormat[remoteDocument](t, "remote-spec.jsonl")
+	requireFormat[configurationRecord](t, "configuration.jsonl")
 	requireFormat[droppedRecord](t, "dropped.jsonl")
 }
 

@@ -134,8 +134,8 @@ func (s *Service) RejectRemote(ctx context.Context, caller auth.Caller, id api.I
 	})
 }
 
-// cancelRemote stops a remote run in any phase. One that is running is only marked, and its worker then interrupts it.
-func (s *Service) cancelRemote(ctx context.Context, caller auth.Caller, id api.InstanceID, name string) (api.Done, error) {
+// CancelRemote stops a remote run in any phase. One that is running is only marked, and its worker then interrupts it.
+func (s *Service) CancelRemote(ctx context.Context, caller auth.Caller, id api.InstanceID, name string) (api.Done, error) {
 	if err := requireManager(caller, id, acl.Plan); err != nil {
 		return api.Done{}, err
 	}

@@ -62,6 +62,9 @@ func (s *Service) ListRemote(ctx context.Context, caller auth.Caller, id api.Ins
 
 // findRemotePlan returns the run that plans a remote run, given the name of that run or of the one that applies.
 func (s *Service) findRemotePlan(ctx context.Context, caller auth.Caller, id api.InstanceID, name string) (runRecord, error) {
+	if !id.IsWorkspace() {
+		return runRecord{}, problem.New(problem.Invalid, "%s is a chain, and only a workspace has remote runs", id)
+	}
 	if err := caller.Require(acl.View, string(id.Name())); err != nil {
 		return runRecord{}, err
 	}

@@ -249,11 +249,8 @@ func (s *Service) requireRoomToSpeculate(ctx context.Context, id api.InstanceID,
 	return nil
 }
 
-// CancelSpeculative calls off a speculative run that waits, or has its worker interrupt it. It also cancels any remote run.
+// CancelSpeculative calls off a speculative run that waits, or has its worker interrupt it.
 func (s *Service) CancelSpeculative(ctx context.Context, caller auth.Caller, params api.CancelSpeculativeParams) (api.Done, error) {
-	if params.IsWorkspace() {
-		return s.cancelRemote(ctx, caller, params.InstanceID, params.Run)
-	}
 	if _, err := s.loadToPlan(ctx, caller, params.InstanceID); err != nil {
 		return api.Done{}, err
 	}

@@ -245,7 +245,7 @@ func discardRun(r *server.Request, ref runRef) error {
 }
 
 func cancelRun(r *server.Request, ref runRef) error {
-	_, err := r.Chains.CancelSpeculative(r.Context(), r.Caller, api.CancelSpeculativeParams{InstanceID: ref.instance(), Run: ref.Name})
+	_, err := r.Chains.CancelRemote(r.Context(), r.Caller, ref.instance(), ref.Name)
 	return replyAccepted(r, err)
 }
 

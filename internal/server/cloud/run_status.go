@@ -45,7 +45,7 @@ func runStatus(run controller.RemoteRun) string {
 
 // wasPlanned reports whether the run has made a plan that no policy has denied.
 func wasPlanned(plan api.Run) bool {
-	return plan.Result == api.RunSucceeded || plan.HasEnded() && plan.Stage == api.StageApprove && plan.Result != api.RunFailed && hasChanges(plan)
+	return plan.Result == api.RunSucceeded || plan.HasEnded() && plan.Stage == api.StageApprove
 }
 
 func statusWithApply(result string) string {

@@ -28,13 +28,17 @@ func chainActions() []action {
 	}
 	reject := chainAction(api.RejectChain, "", askToReject)
 	reject.back = linkToPlan
+	cancel := question{
+		Title: "Cancel the run?", Button: "Cancel the run", Tone: "bad",
+		Explanation: "An apply that has begun is interrupted once, and saves its state. What it has made so far stays.",
+	}
 	return []action{
 		approve,
 		reject,
-		chainAction(api.CancelChain, "The run is being cancelled.", askAboutChain(question{
-			Title: "Cancel the run?", Button: "Cancel the run", Tone: "bad",
-			Explanation: "An apply that has begun is interrupted once, and saves its state. What it has made so far stays.",
-		})),
+		chainAction(api.CancelChain, "The run is being cancelled.", askAboutChain(cancel)),
+		chainAction(api.CancelRemoteRun, "The run is being cancelled.", func(r *request) (question, error) {
+			return beginChainQuestion(r, cancel, acl.Write)
+		}),
 		chainAction(api.RetryChain, "A run is due.", askAboutChain(question{
 			Title: "Run this chain again?", Button: "Run again",
 			Explanation: "It is planned afresh, and applied unless it asks for approval. A plan that is waiting or approved is thrown away. " +
@@ -63,8 +67,13 @@ func approvePlan(r *request, names []string) (changed bool, err error) {
 
 // beginChainQuestion names the chain in the question, if the visitor has the right to answer it.
 func beginChainQuestion(r *request, q question, right acl.Right) (question, error) {
-	q.Section = "chains"
-	q.addFact("Chain", r.instance().String())
+	about := instanceLinks{r.instance()}
+	q.Section = about.section()
+	if about.IsWorkspace() {
+		q.addFact("Workspace", about.String())
+	} else {
+		q.addFact("Chain", about.String())
+	}
 	return q, r.requireOnChain(right)
 }
 
@@ -142,6 +151,9 @@ func askToReject(r *request) (question, error) {
 		Title: "Reject this plan?", Button: "Reject", Tone: "bad",
 		Explanation: "The plan is thrown away. Nothing more runs until the chain changes, or someone runs it again.",
 	})
+	if r.instance().IsWorkspace() {
+		q.Explanation = "The plan is thrown away, and the next run in the workspace's queue begins."
+	}
 	if plan.Run.Kind == api.RunDrift {
 		q.Title = "Leave the drift as it is?"
 		q.Button = "Leave it"

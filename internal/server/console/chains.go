@@ -58,6 +58,9 @@ type chainPage struct {
 
 func showChain(r *request) error {
 	id := r.instance()
+	if id.IsWorkspace() {
+		return showWorkspace(r)
+	}
 	status, err := call(r, api.GetChain, id)
 	if problem.KindOf(err) == problem.NotFound && !r.isRefresh() {
 		return redirectToStates(r, id, err)

@@ -31,6 +31,17 @@ func (l instanceLinks) Link(path string, pairs ...string) string {
 	return link(path, append(pairs, "chain", l.Chain, "instance", l.Instance)...)
 }
 
+// StateLink leads to the state of a workspace.
+func (l instanceLinks) StateLink() string { return link("/ui/state", "name", string(l.Name())) }
+
+// section is the entry of the navigation that the instance's pages belong to.
+func (l instanceLinks) section() string {
+	if l.IsWorkspace() {
+		return "states"
+	}
+	return "chains"
+}
+
 func chainLink(id api.InstanceID) string { return instanceLinks{id}.Link("/ui/chain") }
 
 // instanceNamed reads a name of the form chains/CHAIN/INSTANCE.

@@ -51,7 +51,10 @@ func showPlan(r *request) error {
 	case params.Run != plan.Run.Name:
 		return r.redirect(p.About.Link("/ui/chain/plan", "run", plan.Run.Name))
 	}
-	status, err := call(r, api.GetChain, params.InstanceID)
+	var status api.ChainStatus
+	if !params.IsWorkspace() {
+		status, err = call(r, api.GetChain, params.InstanceID)
+	}
 	if err != nil && problem.KindOf(err) != problem.NotFound {
 		return err
 	}
@@ -69,7 +72,7 @@ func showPlan(r *request) error {
 		p.Texts, err = readPlanTexts(r, plan)
 		p.NoTexts = failureOf(err)
 	}
-	return render(r, "plan", pageInfo{Title: "Plan " + number(plan.Run.Number) + " of " + p.About.String(), Section: "chains", Refresh: 2}, p)
+	return render(r, "plan", pageInfo{Title: "Plan " + number(plan.Run.Number) + " of " + p.About.String(), Section: p.About.section(), Refresh: 2}, p)
 }
 
 type planText struct {

@@ -48,6 +48,8 @@ type runPage struct {
 	Failure []line
 	// ETag is that of the chain, if the visitor can cancel this run.
 	ETag string
+	// CancelRemote leads to the question, if the visitor can cancel this remote run.
+	CancelRemote string
 }
 
 // HasPlan reports whether the run has left a plan that has a page.
@@ -90,13 +92,17 @@ func showRun(r *request) error {
 	if err != nil {
 		return err
 	}
-	if p.Run.Result == api.RunRunning && r.requireOnChain(acl.Write) == nil {
+	switch {
+	case p.Run.HasEnded() || r.requireOnChain(acl.Write) != nil:
+	case p.About.IsWorkspace():
+		p.CancelRemote = p.About.Link("/ui/workspace/cancel", "run", p.Run.Name)
+	default:
 		status, _ := call(r, api.GetChain, r.instance()) // a failure only costs the button
 		if status.ActiveRun == p.Run.Name {
 			p.ETag = status.ETag
 		}
 	}
-	info := pageInfo{Title: "Run " + p.Run.Name + " of " + p.About.String(), Section: "chains"}
+	info := pageInfo{Title: "Run " + p.Run.Name + " of " + p.About.String(), Section: p.About.section()}
 	if !p.Run.HasEnded() || p.Run.Result == api.RunAwaiting {
 		info.Refresh = 2
 	}

@@ -24,6 +24,8 @@ type statePage[T any] struct {
 	MayWrite bool
 	// Chain leads to the chain that the state belongs to, if that has been submitted.
 	Chain string
+	// RemoteRuns leads to those of its workspace.
+	RemoteRuns string
 	// Content is there unless Problem says why not, as it does for an encrypted state.
 	Content T
 	Problem *failure
@@ -50,8 +52,9 @@ func showState[T any](r *request, tab, template string, readContent func(*reques
 	}
 	p := statePage[T]{
 		State: s, Tab: tab, Version: r.query.Get("version"),
-		MayWrite: r.caller.Can(acl.Write, s.Name),
-		Chain:    submittedChainLink(r, s.Name),
+		MayWrite:   r.caller.Can(acl.Write, s.Name),
+		Chain:      submittedChainLink(r, s.Name),
+		RemoteRuns: remoteRunsLink(r, s.Name),
 	}
 	p.Content, err = readContent(r)
 	if problem.KindOf(err) == problem.Unavailable {

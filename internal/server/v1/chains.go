@@ -18,6 +18,7 @@ func ChainRoutes() []server.Route {
 		handle(api.ApproveChain, approveChain),
 		handle(api.RejectChain, rejectChain),
 		handle(api.CancelChain, cancelChain),
+		handle(api.CancelRemoteRun, cancelRemoteRun),
 		handle(api.RetryChain, retryChain),
 		handle(api.RetryChainWith, retryChainWith),
 		handle(api.PauseChain, pauseChain),
@@ -64,6 +65,10 @@ func rejectChain(r *server.Request, p api.RejectParams) (api.Done, error) {
 
 func cancelChain(r *server.Request, seen api.SeenParams) (api.Done, error) {
 	return r.Chains.Cancel(r.Context(), r.Caller, seen)
+}
+
+func cancelRemoteRun(r *server.Request, p api.CancelRemoteParams) (api.Done, error) {
+	return r.Chains.CancelRemote(r.Context(), r.Caller, p.InstanceID, p.Run)
 }
 
 func retryChain(r *server.Request, seen api.SeenParams) (api.Done, error) {
