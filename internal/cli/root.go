@@ -27,6 +27,7 @@ import (
 	"tfstate/internal/cli/secretcmd"
 	"tfstate/internal/cli/servecmd"
 	"tfstate/internal/cli/statecmd"
+	"tfstate/internal/cli/workspacecmd"
 	"tfstate/internal/config"
 )
 
@@ -66,6 +67,7 @@ func Root() *cobra.Command {
 		chaincmd.Chain(),
 		policycmd.Policy(),
 		statecmd.State(),
+		workspacecmd.Workspace(),
 		secretcmd.Secret(),
 		accesscmd.Token(),
 		accesscmd.WhoAmI(),

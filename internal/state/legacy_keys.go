@@ -37,7 +37,7 @@ func (s *Service) WithLegacyKeys(keys LegacyKeys) *Service {
 
 // RefuseLockFor is the error for a lock that the older backend's own lock is in the way of.
 func RefuseLockFor(holder api.LockInfo, cause error) error {
-	return &LockRefusal{Holder: holder, cause: cause}
+	return &LockRefusal{Holder: holder, Held: true, cause: cause}
 }
 
 // HeadInfo is what package legacy needs to know of a state.

@@ -28,7 +28,9 @@ type LockRefusal struct {
 	// Holder is the lock in the way. If there is none, its Info has the reason
 	// and its ID is empty, which makes clients stop waiting and print that.
 	Holder api.LockInfo
-	cause  error
+	// Held is set if a lock is in the way, so that waiting may help.
+	Held  bool
+	cause error
 }
 
 func (e *LockRefusal) Error() string { return e.cause.Error() }
@@ -87,11 +89,11 @@ func (s *Service) lockIfFree(ctx context.Context, snap snapshot, req *lockReques
 	case snap.holds(req.info.ID) && held.Actor == req.caller.Name:
 		return false, s.renewLock(ctx, snap)
 	case snap.lock.Exists():
-		return false, &LockRefusal{Holder: api.LockInfo(held.Info), cause: snap.requireUnlocked()}
+		return false, &LockRefusal{Holder: api.LockInfo(held.Info), Held: true, cause: snap.requireUnlocked()}
 	case snap.lockRecord.Exists():
 		return false, s.lockEnded(snap.name, req.info.ID)
 	}
-	if req.info.Operation == applyOperation {
+	if mayBeApply(req.info.Operation) {
 		if err := s.requireMayApply(ctx, snap, req.caller); err != nil {
 			return false, err
 		}

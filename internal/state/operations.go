@@ -20,6 +20,7 @@ type Operations interface {
 	Lock(ctx context.Context, caller auth.Caller, name api.StateName, info api.LockInfo, ttl time.Duration) (api.Outcome, error)
 	Unlock(ctx context.Context, caller auth.Caller, name api.StateName, r Release) (api.Outcome, error)
 	Locks(ctx context.Context, caller auth.Caller, after string, limit int) (api.Page[api.Lock], error)
+	OwnLock(ctx context.Context, caller auth.Caller, name api.StateName, lockID string) (string, error)
 	LockedWith(ctx context.Context, name api.StateName, lockID, jwt string) (took, held bool, err error)
 
 	Describe(ctx context.Context, caller auth.Caller, name api.StateName) (api.State, error)

@@ -99,7 +99,7 @@ func (snap snapshot) requireMayUpload(caller auth.Caller, mode Mode) error {
 	switch {
 	case mode == ModeAside:
 		return nil
-	case mode == modeLate, snap.lockRecord.Value.Operation == applyOperation:
+	case mode == modeLate, mayBeApply(snap.lockRecord.Value.Operation):
 		return caller.RequirePassed(string(snap.name))
 	}
 	return snap.requireMayChange(caller)

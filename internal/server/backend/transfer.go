@@ -3,6 +3,7 @@ package backend
 import (
 	"crypto/md5" //nolint:gosec // Content-MD5 is the protocol's checksum
 	"encoding/base64"
+	"io"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,7 +15,7 @@ import (
 	"tfstate/internal/state"
 )
 
-// Transfer moves state files between requests and the store, and counts them. The API's push and pull use it too.
+// Transfer moves state files between requests and the store, and counts them. The API and the cloud block use it too.
 type Transfer struct {
 	// gzip is "auto", "always" or "never".
 	gzip       string
@@ -56,8 +57,15 @@ func (t *Transfer) Receive(r *server.Request, states state.Operations, upload st
 	}
 	upload.MD5 = sum
 	upload.Size = r.ContentLength
-	upload.Body = r.BodyWithin(t.uploadTime)
+	upload.Body = t.Body(r)
+	return t.Write(r, states, upload)
+}
 
+// Body returns the body of a request that holds a state.
+func (t *Transfer) Body(r *server.Request) io.Reader { return r.BodyWithin(t.uploadTime) }
+
+// Write is Receive for an upload that is complete.
+func (t *Transfer) Write(r *server.Request, states state.Operations, upload state.Upload) (api.Outcome, error) {
 	out, err := states.Write(r.Context(), r.Caller, upload)
 	t.writes.WithLabelValues(writeResult(out, err)).Inc()
 	if out.Changed {

@@ -5,7 +5,8 @@
 // only ever the answer to an absence that a quorum has confirmed. They repeat a request that gets a 5xx for about
 // six minutes, so a lasting refusal is never one.
 //
-// This file lists the routes. jsonapi.go and errors.go have the form of the documents.
+// This file lists the routes. jsonapi.go and errors.go have the form of the documents. lock.go says how a lock
+// gets an ID, which the protocol does not have.
 package cloud
 
 import (
@@ -23,6 +24,8 @@ const Prefix = "/api/v2/"
 // Config is what the routes depend on, beside the services of a request.
 type Config struct {
 	Transfer *backend.Transfer
+	// StateSize is the largest state, in bytes.
+	StateSize int64
 }
 
 // Routes returns the routes of the protocol.
@@ -30,6 +33,9 @@ func Routes(cfg Config) []server.Route {
 	return slices.Concat(
 		accountRoutes(),
 		workspaceRoutes(),
+		settingsRoutes(),
+		lockRoutes(),
+		stateRoutes(cfg),
 		// This one matches every request, so it stays the last.
 		[]server.Route{publicRoute(server.AnyMethod, server.AnyName, notServed)},
 	)

@@ -2,6 +2,8 @@ package cloud
 
 import (
 	"encoding/base64"
+	"fmt"
+	"math"
 	"strings"
 
 	"tfstate/internal/api"
@@ -13,6 +15,7 @@ import (
 //
 //	ws-<name>            a workspace
 //	ws-<name>.<lock ID>  the same, as one run of a client knows it; see lock.go
+//	sv-<name>.<number>   a version of its state
 
 func workspaceID(name api.StateName) string { return "ws-" + encodeName(string(name)) }
 
@@ -20,6 +23,21 @@ func workspaceID(name api.StateName) string { return "ws-" + encodeName(string(n
 func parseWorkspaceID(id string) (api.StateName, error) {
 	name, _, err := splitID("ws-", id)
 	return name, err
+}
+
+func stateVersionID(name api.StateName, number uint64) string {
+	return fmt.Sprintf("sv-%s.%d", encodeName(string(name)), number)
+}
+
+// stateVersionInPath returns the version that a route names by {id}. It sets r.State.
+func stateVersionInPath(r *server.Request) (api.StateName, uint64, error) {
+	name, rest, err := splitID("sv-", r.PathValue("id"))
+	if err != nil {
+		return "", 0, err
+	}
+	r.State = name
+	number, err := api.ParseNumber("the number in the ID", rest, 0, math.MaxInt64)
+	return name, number, err
 }
 
 // splitID returns the workspace's name in an ID, and whatever follows it after a dot.

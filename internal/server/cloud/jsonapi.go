@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/http"
 	"strconv"
@@ -79,19 +80,28 @@ func writeDocument[D any](r *server.Request, status int, body D) error {
 // decode returns the "data" of the request's body, or the zero D if there is no body.
 // It ignores unknown fields, since clients send many that have no meaning here.
 func decode[D any](r *server.Request) (D, error) {
-	var body document[D]
+	body, err := decodeWhole[document[D]](r)
+	return body.Data, err
+}
+
+// decodeWhole is decode for a body that has more than its "data".
+func decodeWhole[B any](r *server.Request) (B, error) {
+	var body B
 	text, err := r.SmallBody(maxBody)
 	if err != nil {
-		return body.Data, err
+		return body, err
 	}
 	if len(text) == 0 {
-		return body.Data, nil
+		return body, nil
 	}
-	if err := json.Unmarshal(text, &body); err != nil {
-		return body.Data, notJSONAPI()
+	if err := json.Unmarshal(withoutBOM(text), &body); err != nil {
+		return body, notJSONAPI()
 	}
-	return body.Data, nil
+	return body, nil
 }
+
+// withoutBOM is for a body that a script sends from a file which was saved on Windows.
+func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
 
 // notJSONAPI leaves out the decoder's message. That may quote the body, which could be a state.
 func notJSONAPI() error {

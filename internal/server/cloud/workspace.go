@@ -23,6 +23,11 @@ func workspaceRoutes() []server.Route {
 	return []server.Route{
 		route(http.MethodGet, workspaceByName, onWorkspace(readWorkspace)),
 		route(http.MethodGet, workspaceByID, onWorkspace(readWorkspace)),
+		route(http.MethodGet, "organizations/{org}/workspaces", listWorkspaces),
+		route(http.MethodDelete, workspaceByName, onWorkspace(deleteWorkspace)),
+		route(http.MethodDelete, workspaceByID, onWorkspace(deleteWorkspace)),
+		route(http.MethodPost, workspaceByName+"/actions/safe-delete", onWorkspace(deleteEmptyWorkspace)),
+		route(http.MethodPost, workspaceByID+"/actions/safe-delete", onWorkspace(deleteEmptyWorkspace)),
 	}
 }
 
@@ -102,5 +107,12 @@ func readWorkspace(r *server.Request, name api.StateName) error {
 	if err != nil {
 		return err
 	}
-	return reply(r, http.StatusOK, workspaceResource(r.Caller, w))
+	return replyWorkspace(r, http.StatusOK, w)
+}
+
+// replyWorkspace answers with a workspace, under the ID by which the client is to know it from now on.
+func replyWorkspace(r *server.Request, status int, w api.Workspace) error {
+	described := workspaceResource(r.Caller, w)
+	described.ID = idForClient(r, w)
+	return reply(r, status, described)
 }
