@@ -2096,6 +2096,11 @@ components:
           items:
             type: string
           type: array
+        planForShow:
+          type: string
+        planJSON:
+          description: '`planJSON` is the upload of a saved plan''s JSON, in a workspace. PlanForShow is that of the form which `show` asks for.'
+          type: string
         plans:
           description: '`plans` is the upload of the plans that await approval.'
           type: string
@@ -5055,6 +5060,11 @@ paths:
           name: speculative
           schema:
             type: boolean
+        - description: '`remote` says that the worker can perform the remote runs of workspaces.'
+          in: query
+          name: remote
+          schema:
+            type: boolean
         - description: '`wait` has the answer wait for up to half a second while there is no run.'
           in: query
           name: wait
@@ -5165,7 +5175,7 @@ paths:
           description: Success
         default:
           $ref: '#/components/responses/Error'
-      summary: 'Download what a run is to apply: the Submission as JSON, or the bytes that were uploaded'
+      summary: 'Download what a run is to apply: the Submission or the RemoteSpec as JSON, or the bytes that were uploaded'
   /api/v1/workers:
     get:
       description: Needs any credential.
@@ -5253,6 +5263,36 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: Change a workspace's settings, and create it if there is none
+  /api/v1/workspace/cancel:
+    post:
+      description: Needs `plan:chains/CHAIN/INSTANCE/*`. The chain is `workspaces`, and the instance is ORG/NAME. Unless the run is speculative, this takes `write` on the workspace.
+      parameters:
+        - in: query
+          name: chain
+          required: true
+          schema:
+            type: string
+        - in: query
+          name: instance
+          schema:
+            default: default
+            type: string
+        - description: '`run` is a run''s name or number.'
+          in: query
+          name: run
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Done'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Stop a workspace's remote run, or discard its plan
   /api/v1/workspaces:
     get:
       description: Needs any credential.

@@ -17,7 +17,7 @@ import (
 // workspacesFeature is the protocol of the cloud block, and the operations on workspaces.
 // It follows the feature of the etcd, which may replace Services.States.
 func (d *daemon) workspacesFeature() feature {
-	protocol := cloud.Config{Transfer: d.transfer, StateSize: d.cfg.Limits.StateSize}
+	protocol := cloud.Config{Transfer: d.transfer, Ring: d.keys.Ring, UploadTime: d.cfg.Limits.UploadTime, StateSize: d.cfg.Limits.StateSize}
 	return feature{
 		routes: slices.Concat(cloud.Routes(protocol), v1.WorkspaceRoutes()),
 		open: func(s *openStore) {

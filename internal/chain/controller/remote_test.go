@@ -70,7 +70,7 @@ func (h *harness) claimRemoteRun(name string) string {
 
 func (h *harness) verdictOnRoot(token, digest string) string {
 	h.t.Helper()
-	verdict, err := h.Check(h.ctx, h.callerOf(token), planOf(api.RootModule, digest), strings.NewReader("{}\n{}"))
+	verdict, err := h.Check(h.ctx, h.callerOf(token), planOf(api.RootModule, digest), strings.NewReader(`{"word":"a"}`+"\n"+`{"word":"a"}`))
 	require.NoError(h.t, err)
 	return verdict.Result
 }
@@ -254,7 +254,7 @@ func TestSavedPlansCannotFillTheQueue(t *testing.T) {
 func TestAPolicyDeniesARemotePlan(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)
-	h.putDenyingPolicy("never", "acme/*")
+	h.putDenyingPolicy("never", "workspaces/acme/*")
 	name := h.queue(RemoteRequest{AutoApply: true})
 	h.planRemote(name)
 	require.Equal(t, api.RunDenied, h.remote(name).Plan.Result)

@@ -91,9 +91,12 @@ func (s *Service) matching(ctx context.Context, plan Plan) ([]opa.Policy, error)
 	if err != nil {
 		return nil, err
 	}
+	usual := string(plan.State(plan.Module))
+	if plan.IsWorkspace() {
+		usual = api.WorkspacesChain + "/" + usual
+	}
 	matches := func(pattern string) bool {
 		grant := acl.Grant{Right: acl.Read, Pattern: pattern}
-		usual := string(plan.State(plan.Module))
 		return grant.Allows(acl.Read, usual) || grant.Allows(acl.Read, cmp.Or(plan.OtherState, usual))
 	}
 	var policies []opa.Policy

@@ -174,9 +174,10 @@ func parsePatterns(texts []string) ([]string, error) {
 	var patterns []string
 	for _, text := range texts {
 		grant, err := acl.ParseGrant("read:" + text)
-		if err != nil || !acl.MayMatchModules(grant.Pattern) {
+		isOfWorkspaces := strings.HasPrefix(grant.Pattern, api.WorkspacesChain+"/")
+		if err != nil || !acl.MayMatchModules(grant.Pattern) && !isOfWorkspaces {
 			return nil, problem.New(problem.Invalid, "the pattern %.80q matches no module's state, so the policy would check nothing", text).
-				Hint("a module's state is chains/CHAIN/INSTANCE/MODULE, so write one such as 'chains/*/prod/*'")
+				Hint("a module's state is chains/CHAIN/INSTANCE/MODULE, so write one such as 'chains/*/prod/*'; for remote runs, write 'workspaces/ORG/*'")
 		}
 		patterns = append(patterns, grant.Pattern)
 	}

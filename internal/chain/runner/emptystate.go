@@ -79,7 +79,7 @@ func (r *run) startsEmpty(p *Prepared, m *chain.Module) bool {
 
 // warnIfStartingEmpty covers the cases in which an empty state may well be what the user wants.
 func (r *run) warnIfStartingEmpty(p *Prepared, m *chain.Module) {
-	if !r.startsEmpty(p, m) {
+	if !r.startsEmpty(p, m) || r.id.IsWorkspace() {
 		return
 	}
 	last, _ := r.stored(m.Name)

@@ -28,24 +28,28 @@ that was not a drift check. The logs of a deleted chain are kept for as long as 
 		if !slices.Contains([]string{"", api.StepFetch, api.StepInit, api.StepPlan, api.StepCheck, api.StepApply}, view.step) {
 			return command.UsageError(cmd, "--step cannot be %.40q: write fetch, init, plan, check or apply", view.step)
 		}
-		if view.follow {
-			if view.run == "" {
-				awaitDueRun(cmd, c, id)
-			}
-			c = c.WithRetryFor(followRetryFor)
+		if view.follow && view.run == "" {
+			awaitDueRun(cmd, c, id)
 		}
-		// Here the whole log is the result, so all of it goes to stdout.
-		display := progress.Options{Stdout: cmd.OutOrStdout(), Stderr: cmd.OutOrStdout(), JSON: command.WantsJSON(cmd)}
-		run, err := showLog(cmd.Context(), c, id, view, display)
-		if err != nil {
-			return err
-		}
-		if run.Local {
-			command.Say(cmd, "It ran on %s, which alone has its log.", run.Worker)
-		}
-		command.Say(cmd, "Run %s: %s", run.Name, command.WithDetail(run.Result, run.Message))
-		return nil
+		return printLog(cmd, c, id, view)
 	})
+}
+
+func printLog(cmd *cobra.Command, c *client.Client, id api.InstanceID, view logView) error {
+	if view.follow {
+		c = c.WithRetryFor(followRetryFor)
+	}
+	// Here the whole log is the result, so all of it goes to stdout.
+	display := progress.Options{Stdout: cmd.OutOrStdout(), Stderr: cmd.OutOrStdout(), JSON: command.WantsJSON(cmd)}
+	run, err := showLog(cmd.Context(), c, id, view, display)
+	if err != nil {
+		return err
+	}
+	if run.Local {
+		command.Say(cmd, "It ran on %s, which alone has its log.", run.Worker)
+	}
+	command.Say(cmd, "Run %s: %s", run.Name, command.WithDetail(run.Result, run.Message))
+	return nil
 }
 
 // awaitDueRun returns once no run is about to begin. It also returns on an error, since a deleted chain still has logs.

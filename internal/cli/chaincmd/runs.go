@@ -13,13 +13,15 @@ import (
 
 func newRuns() *cobra.Command {
 	cmd := &cobra.Command{Use: "runs NAME", Short: "List a chain's runs, newest first"}
-	return withSubmitted(cmd, func(c *client.Client, id api.InstanceID) error {
-		runs, err := client.List(cmd.Context(), c, api.ListRuns, id, 0)
-		if err != nil {
-			return err
-		}
-		return command.PrintList(cmd, runs, "No runs yet.", "RUN KIND RESULT STARTED TOOK WORKER REASON MESSAGE", runRow)
-	})
+	return withSubmitted(cmd, func(c *client.Client, id api.InstanceID) error { return printRuns(cmd, c, id) })
+}
+
+func printRuns(cmd *cobra.Command, c *client.Client, id api.InstanceID) error {
+	runs, err := client.List(cmd.Context(), c, api.ListRuns, id, 0)
+	if err != nil {
+		return err
+	}
+	return command.PrintList(cmd, runs, "No runs yet.", "RUN KIND RESULT STARTED TOOK WORKER REASON MESSAGE", runRow)
 }
 
 func runRow(run api.Run) []string {

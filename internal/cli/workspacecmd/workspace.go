@@ -5,6 +5,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tfstate/internal/api"
+	"tfstate/internal/cli/chaincmd"
 	"tfstate/internal/cli/command"
 	"tfstate/internal/client"
 )
@@ -12,6 +13,7 @@ import (
 // Workspace returns `tfstate workspace`.
 func Workspace() *cobra.Command {
 	cmd := command.Group("workspace", "See and set the workspaces of the cloud block", newList(), newShow(), newSet(), newRm())
+	cmd.AddCommand(chaincmd.RemoteRunCommands()...)
 	cmd.Long = `The cloud block and backend "remote" keep their states in workspaces. The workspace NAME of the
 organization ORG is the state ORG/NAME, so the commands under "tfstate state" work on it too.
 

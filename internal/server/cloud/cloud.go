@@ -12,10 +12,12 @@ package cloud
 import (
 	"net/http"
 	"slices"
+	"time"
 
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
 	"tfstate/internal/server/backend"
+	"tfstate/internal/store/keyring"
 )
 
 // Prefix begins the path of every route.
@@ -24,6 +26,10 @@ const Prefix = "/api/v2/"
 // Config is what the routes depend on, beside the services of a request.
 type Config struct {
 	Transfer *backend.Transfer
+	// Ring returns the cluster key, which seals the URLs that take no token.
+	Ring func() *keyring.Ring
+	// UploadTime limits the upload of a configuration.
+	UploadTime time.Duration
 	// StateSize is the largest state, in bytes.
 	StateSize int64
 }
@@ -36,6 +42,10 @@ func Routes(cfg Config) []server.Route {
 		settingsRoutes(),
 		lockRoutes(),
 		stateRoutes(cfg),
+		configurationRoutes(cfg),
+		runRoutes(cfg),
+		phaseRoutes(cfg),
+		[]server.Route{logRoute(cfg)},
 		// This one matches every request, so it stays the last.
 		[]server.Route{publicRoute(server.AnyMethod, server.AnyName, notServed)},
 	)

@@ -23,7 +23,7 @@ func remoteRunsLink(r *request, stateName string) string {
 	if err != nil {
 		return ""
 	}
-	workspace, err := call(r, api.GetWorkspace, api.OfWorkspace(name))
+	workspace, err := call(r, api.GetWorkspace, api.OfState(name))
 	if err != nil || workspace.Execution != api.ExecutionRemote {
 		return ""
 	}
