@@ -98,7 +98,8 @@ func lock(r *server.Request, name api.StateName) error {
 		info.ID = state.NewCredentialLockID()
 	}
 	_, err = r.States.Lock(r.Context(), r.Caller, name, info, 0)
-	if refusal, ok := errors.AsType[*state.LockRefusal](err); ok && !refusal.Held {
+	refusal, refused := errors.AsType[*state.LockRefusal](err)
+	if refused && !refusal.Held {
 		// With a 409 the client would drop the reason, and keep trying for its -lock-timeout.
 		return withStatus(http.StatusLocked, err)
 	}
