@@ -72,6 +72,22 @@ auth:
   #         - when: {project_path: "infra/${project}", ref: main, ref_type: branch, ref_protected: true}
   #           grants: ["write:prod/${project}/*"]
   oidc: []
+  # An OpenID Connect provider through which people log in; see docs/guide/sso.md.
+  #   sso:
+  #     issuer: https://git.example.com   # exactly the iss claim
+  #     client_id: tfstate
+  #     client_secret_file: sso.secret    # leave it out for a public client
+  #     scopes:                           # default: profile, email, and groups if it has that
+  #     name_claim: preferred_username    # as the audit log shows a person
+  #     token_url:                        # default: found by discovery
+  #     jwks_url:                         # default: found by discovery
+  #     ca_file:                          # default: this machine's authorities
+  #     rules:
+  #       - when: {groups: "acme:ops"}
+  #         grants: ["write:*"]
+  sso:
+  # How long after a login its sessions expire. The console's last 12 hours at most.
+  session_lifetime: 7d
   client_certificates:
     # A PEM file with the authority that signs client certificates. They work beside tokens.
     ca_file:

@@ -8,13 +8,13 @@ var (
 		Method: "GET", Path: "/whoami", Needs: credential, Quorum: QuorumForToken,
 		Summary: "Say who the caller is, and what they may do",
 	})
-	KeepSession = declare[SessionParams, Done](Spec{
+	KeepAlive = declare[KeepAliveParams, Done](Spec{
 		Method: "PUT", Path: "/session", Needs: credential,
-		Summary: "Begin or renew a session, which keeps the caller's JWT good for two more minutes, within its issuer's `overtime`",
+		Summary: "Begin or renew a keep-alive, which keeps the caller's JWT or session good for two more minutes, within its overtime",
 	})
-	EndSession = declare[SessionParams, Done](Spec{
+	EndKeepAlive = declare[KeepAliveParams, Done](Spec{
 		Method: "DELETE", Path: "/session", Needs: credential,
-		Summary: "End a session",
+		Summary: "End a keep-alive",
 	})
 	ListTokens = declare[Paging, Page[Token]](Spec{
 		Method: "GET", Path: "/tokens", Needs: admin,
@@ -35,8 +35,8 @@ var (
 	})
 )
 
-// SessionParams names a session.
-type SessionParams struct {
+// KeepAliveParams names a keep-alive.
+type KeepAliveParams struct {
 	// ID is chosen by the client: up to 64 letters, digits, _ and -.
 	ID string `query:"id,required"`
 }
@@ -51,6 +51,8 @@ type CreateTokenParams struct {
 // TokenParams names a token.
 type TokenParams struct {
 	Name string `query:"name,required"`
+	// Created spares a token of that name that was made at another time.
+	Created time.Time `query:"created"`
 }
 
 // AuditParams selects audit entries. An empty field selects everything.

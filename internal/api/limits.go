@@ -14,6 +14,6 @@ const (
 	MaxPlanJSON = 64 << 20
 	// MaxPolicy limits the files of a policy together, in bytes.
 	MaxPolicy = 512 << 10
-	// SessionTTL is how long a JWT's session outlives its last heartbeat.
-	SessionTTL = 2 * time.Minute
+	// KeepAliveTTL is how long a keep-alive outlives its last renewal.
+	KeepAliveTTL = 2 * time.Minute
 )

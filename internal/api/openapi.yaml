@@ -177,6 +177,35 @@ components:
         - action
         - target
       type: object
+    Authority:
+      description: Authority is the certificate authority that is part of the cluster key.
+      properties:
+        certificates:
+          description: '`certificates` is what a member''s ca.pem holds. That is two of them during a rotation.'
+          type: string
+        fingerprint:
+          description: '`fingerprint` is the SHA-256 of the one that has signed this server''s certificate, in hexadecimal. It is absent if the server has a certificate from elsewhere, or TLS is off.'
+          type: string
+      required:
+        - certificates
+      type: object
+    Authorization:
+      description: Authorization is what a command asks of the person in the browser.
+      properties:
+        client_id:
+          description: '`client_id` is "terraform-cli" or "tfstate-cli".'
+          type: string
+        code_challenge:
+          description: '`code_challenge` is PKCE''s, by the method S256.'
+          type: string
+        redirect_uri:
+          description: '`redirect_uri` is where the command listens, such as http://localhost:10000/login.'
+          type: string
+      required:
+        - client_id
+        - redirect_uri
+        - code_challenge
+      type: object
     BegunRun:
       description: BegunRun is a run on the user's own machine that has been recorded.
       properties:
@@ -991,10 +1020,10 @@ components:
             items:
               type: string
             type: array
-          description: '`claims` are those of a JWT or a certificate, as the server''s rules see them.'
+          description: '`claims` are those of a JWT, a certificate or single sign-on, as the server''s rules see them.'
           type: object
         expires:
-          description: '`expires` is set for a JWT or a certificate.'
+          description: '`expires` is set for a JWT, a certificate or a session.'
           format: date-time
           type: string
         grants:
@@ -1009,6 +1038,9 @@ components:
           items:
             type: string
           type: array
+        session:
+          description: '`session` is the ID of the caller''s session, if they came with one.'
+          type: string
       required:
         - name
         - grants
@@ -1180,6 +1212,14 @@ components:
         - events
         - next
         - more
+      type: object
+    LoginCode:
+      description: LoginCode is OAuth's authorization code.
+      properties:
+        code:
+          type: string
+      required:
+        - code
       type: object
     Match:
       description: Match is a resource or an output that a search has found, with its best match.
@@ -1462,6 +1502,49 @@ components:
         - change
         - destroy
         - seconds
+      type: object
+    NewSession:
+      description: NewSession is the only document that holds a session's token.
+      properties:
+        address:
+          description: '`address` is where the session was begun from.'
+          type: string
+        client:
+          description: '`client` is "console", "terraform-cli" or "tfstate-cli".'
+          type: string
+        created:
+          format: date-time
+          type: string
+        current:
+          description: '`current` is set for the session that has asked.'
+          type: boolean
+        expired:
+          description: '`expired` is set while the session may only finish what it has begun.'
+          type: boolean
+        expires:
+          format: date-time
+          type: string
+        id:
+          type: string
+        method:
+          description: '`method` is how the person logged in: "sso", "token", "password", "jwt" or "certificate".'
+          type: string
+        name:
+          description: '`name` is the caller''s, as in locks and the audit log.'
+          type: string
+        token:
+          type: string
+      required:
+        - id
+        - name
+        - client
+        - method
+        - address
+        - created
+        - expires
+        - expired
+        - current
+        - token
       type: object
     NewToken:
       description: NewToken is the only document that holds a token's value.
@@ -2209,6 +2292,55 @@ components:
         - value
         - changed
       type: object
+    Session:
+      description: Session describes a session without giving its token away.
+      properties:
+        address:
+          description: '`address` is where the session was begun from.'
+          type: string
+        client:
+          description: '`client` is "console", "terraform-cli" or "tfstate-cli".'
+          type: string
+        created:
+          format: date-time
+          type: string
+        current:
+          description: '`current` is set for the session that has asked.'
+          type: boolean
+        expired:
+          description: '`expired` is set while the session may only finish what it has begun.'
+          type: boolean
+        expires:
+          format: date-time
+          type: string
+        id:
+          type: string
+        method:
+          description: '`method` is how the person logged in: "sso", "token", "password", "jwt" or "certificate".'
+          type: string
+        name:
+          description: '`name` is the caller''s, as in locks and the audit log.'
+          type: string
+      required:
+        - id
+        - name
+        - client
+        - method
+        - address
+        - created
+        - expires
+        - expired
+        - current
+      type: object
+    SessionRequest:
+      description: SessionRequest asks for a session.
+      properties:
+        client:
+          description: '`client` is "console", "terraform-cli" or "tfstate-cli".'
+          type: string
+      required:
+        - client
+      type: object
     Space:
       description: Space says who holds how much of the answering member's database. Sizes are in bytes.
       properties:
@@ -2710,6 +2842,20 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: List the audit entries of what the caller administers, or all with `admin:*`, newest first
+  /api/v1/authority:
+    get:
+      description: Needs no credential.
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Authority'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      security: []
+      summary: Get the built-in certificate authority, and its fingerprint
   /api/v1/backup:
     get:
       description: Needs `backup`.
@@ -4196,7 +4342,7 @@ paths:
           description: Success
         default:
           $ref: '#/components/responses/Error'
-      summary: End a session
+      summary: End a keep-alive
     put:
       description: Needs any credential.
       parameters:
@@ -4215,7 +4361,122 @@ paths:
           description: Success
         default:
           $ref: '#/components/responses/Error'
-      summary: Begin or renew a session, which keeps the caller's JWT good for two more minutes, within its issuer's `overtime`
+      summary: Begin or renew a keep-alive, which keeps the caller's JWT or session good for two more minutes, within its overtime
+  /api/v1/sessions:
+    get:
+      description: Needs any credential.
+      parameters:
+        - description: '`name` keeps only the sessions of this caller.'
+          in: query
+          name: name
+          schema:
+            type: string
+        - description: '`after` is the "next" of the page before.'
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 500
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                description: Page is one part of a list. A page may be short, or even empty, before the last.
+                properties:
+                  items:
+                    items:
+                      $ref: '#/components/schemas/Session'
+                    type: array
+                  next:
+                    description: '`next`, if set, is the "after" parameter that asks for the next part.'
+                    type: string
+                required:
+                  - items
+                type: object
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: List the caller's sessions, or everyone's with `admin:*`
+    post:
+      description: Needs any credential.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SessionRequest'
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewSession'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Begin a session, whose token stands for the caller's credential
+  /api/v1/sessions/authorize:
+    post:
+      description: Needs any credential.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Authorization'
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/LoginCode'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Make a code that a command can exchange for a session, once, at `/oauth/token`
+  /api/v1/sessions/revoke:
+    post:
+      description: Needs any credential.
+      parameters:
+        - in: query
+          name: id
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Done'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: End one of the caller's sessions, or anyone's with `admin:*`
+  /api/v1/sessions/revoke-all:
+    post:
+      description: Needs that name, or `admin:*`.
+      parameters:
+        - in: query
+          name: name
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Done'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: End all the sessions of one name
   /api/v1/state:
     delete:
       description: Needs `write:NAME`, or `admin:NAME` to purge.
@@ -4720,6 +4981,12 @@ paths:
           name: name
           required: true
           schema:
+            type: string
+        - description: '`created` spares a token of that name that was made at another time.'
+          in: query
+          name: created
+          schema:
+            format: date-time
             type: string
       responses:
         "200":

@@ -17,11 +17,13 @@ type Caller struct {
 	owner string
 	// fromAdminToken is set for a token that was made with a member's admin.token.
 	fromAdminToken bool
-	// Proof is set if the caller came with a JWT or a client certificate.
+	// Proof is set if the caller came with a JWT or a client certificate, or through auth.sso.
 	Proof *Proof
+	// Session has an ID if the caller came with the token of one.
+	Session api.Session
 	// Run is set if the caller came with the token of a run.
 	Run *Run
-	// Ended is set once the caller's run is over, or its JWT has expired and its lock has ended.
+	// Ended is set once the caller's run is over, or its JWT or session has expired and its lock has ended.
 	// Grants is then empty, and formerGrants has what it held.
 	Ended        bool
 	formerGrants []acl.Grant
@@ -78,9 +80,12 @@ func (c Caller) RequireAll(right acl.Right, pattern string) error {
 	return c.missingGrant(acl.Grant{Right: right, Pattern: pattern})
 }
 
+// IsAdmin reports whether the caller has admin:*.
+func (c Caller) IsAdmin() bool { return slices.Contains(c.Grants, acl.Everything) }
+
 // RequireAdmin fails unless the caller has admin:*.
 func (c Caller) RequireAdmin() error {
-	if slices.Contains(c.Grants, acl.Everything) {
+	if c.IsAdmin() {
 		return nil
 	}
 	return c.missingGrant(acl.Everything)
@@ -105,7 +110,7 @@ func (c Caller) missingGrant(grant acl.Grant) error {
 		Hint("an administrator can make one that does: tfstate token create NAME --grant %s", problem.Arg(grant.String()))
 }
 
-// WithoutGrants returns the caller as one whose time is up: its run has ended, or its JWT has expired.
+// WithoutGrants returns the caller as one whose time is up: its run has ended, or its JWT or session has expired.
 // Such a caller can still upload a state. The write is refused but kept, so that what an apply has created is not lost.
 func (c Caller) WithoutGrants() Caller {
 	c.Ended = true
@@ -127,6 +132,10 @@ func (c Caller) Identity() api.Identity {
 		identity.Expires = c.Proof.Expires
 		identity.Claims = c.Proof.Claims
 		identity.Notes = c.Proof.Notes
+	}
+	if c.Session.ID != "" {
+		identity.Session = c.Session.ID
+		identity.Expires = c.Session.Expires
 	}
 	return identity
 }

@@ -8,11 +8,13 @@ const (
 	ByPassword    = "password"
 	ByJWT         = "jwt"
 	ByCertificate = "certificate"
+	BySSO         = "sso"
+	BySession     = "session"
 )
 
-// Proof describes a credential that tfstate did not issue: a JWT or a client certificate.
+// Proof describes a credential that tfstate did not issue: a JWT, a client certificate, or a login through auth.sso.
 type Proof struct {
-	// ID tells one JWT from every other. It is empty for a certificate.
+	// ID tells one JWT from every other. It is empty for the other kinds.
 	ID      string
 	Expires time.Time
 	Claims  map[string][]string
@@ -20,10 +22,11 @@ type Proof struct {
 	Notes []string
 }
 
-// JWT returns the ID of the caller's JWT, or "" if they came with something else.
-func (c Caller) JWT() string {
-	if c.Proof == nil {
-		return ""
+// ExpiringID returns the ID of the caller's JWT or session, or "" if they came with something else.
+// Those two may finish what they have begun after they have expired.
+func (c Caller) ExpiringID() string {
+	if c.Proof != nil && c.Proof.ID != "" {
+		return c.Proof.ID
 	}
-	return c.Proof.ID
+	return c.Session.ID
 }

@@ -7,9 +7,10 @@ import (
 
 // tfstate has no accounts, so this file says which credentials count as one person's:
 //
-//   - A user, a certificate, the subject of a JWT, and a token that was made with an admin.token are each a person.
+//   - A user, a certificate, the subject of a JWT or of auth.sso, and a token that was made with an admin.token are each a person.
 //   - Any other token belongs to the person who made it.
 //   - The admin.tokens of all members are one person's.
+//   - A session belongs to the person whose login it keeps.
 
 const (
 	// localAdminPrefix begins the name of an admin.token. The member's name follows it.
@@ -20,6 +21,12 @@ const (
 
 // Owner names the person whose credential the caller has.
 func (c Caller) Owner() string { return cmp.Or(c.owner, OwnerOfName(c.Name)) }
+
+// OwnedBy returns the caller as a person whose name may change.
+func (c Caller) OwnedBy(owner string) Caller {
+	c.owner = owner
+	return c
+}
 
 // OwnerOfName is Owner for a credential of which only the name is known.
 func OwnerOfName(name string) string {

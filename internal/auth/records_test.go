@@ -32,10 +32,10 @@ func TestStoredToken(t *testing.T) {
 	require.Equal(t, "token-hash/ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad", byHashPrefix+hashOf("abc"))
 }
 
-func TestStoredSession(t *testing.T) {
+func TestStoredKeepAlive(t *testing.T) {
 	t.Parallel()
-	requireStoredAs(t, `{"lease":42}`, sessionRecord{Lease: 42})
-	key, err := sessionKey(Caller{Proof: &Proof{ID: "jwt"}}, "id")
+	requireStoredAs(t, `{"lease":42}`, keepAliveRecord{Lease: 42})
+	key, err := keepAliveKey(Caller{Proof: &Proof{ID: "jwt"}}, "id")
 	require.NoError(t, err)
 	require.Equal(t, "session/jwt/id", key)
 }

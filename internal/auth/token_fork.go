@@ -17,9 +17,9 @@ import (
 // TokenKeyPrefix begins the one key of each token that no other token ever has.
 const TokenKeyPrefix = byHashPrefix
 
-// OwnsKey reports whether key is one of a token's.
+// OwnsKey reports whether key is one of a token's, or a session's.
 func OwnsKey(key string) bool {
-	return strings.HasPrefix(key, byNamePrefix) || strings.HasPrefix(key, byHashPrefix)
+	return strings.HasPrefix(key, SessionKeyPrefix) || strings.HasPrefix(key, byNamePrefix) || strings.HasPrefix(key, byHashPrefix)
 }
 
 // DescribeToken reads a token's record. Usable is false if the token has expired or was made for a run.
@@ -61,7 +61,7 @@ func (t *Tokens) RevokeRecord(ctx context.Context, caller Caller, record []byte)
 	if !stored {
 		return nil
 	}
-	_, err = t.Revoke(ctx, caller, token.Name)
+	_, err = t.Revoke(ctx, caller, api.TokenParams{Name: token.Name})
 	return err
 }
 

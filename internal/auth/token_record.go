@@ -87,9 +87,9 @@ var tokenValuePattern = regexp.MustCompile(`^tfs_[a-z2-7]{52}$`)
 // IsToken reports whether value has the form of a token.
 func IsToken(value string) bool { return tokenValuePattern.MatchString(value) }
 
-func newTokenValue() string {
-	return api.TokenPrefix + strings.ToLower(rand.Text()[:26]+rand.Text()[:26])
-}
+func newTokenValue() string { return api.TokenPrefix + newSecret() }
+
+func newSecret() string { return strings.ToLower(rand.Text()[:26] + rand.Text()[:26]) }
 
 // hashOf is a fast hash. A token has 256 random bits, so a slow one would protect it no better.
 func hashOf(value string) string {

@@ -128,7 +128,7 @@ func (t *Tokens) tryCreate(ctx context.Context, caller Caller, token tokenRecord
 // CheckTokenName fails for a name that no token can have. It does not quote a token's value that was given by mistake.
 func CheckTokenName(name string) error {
 	switch {
-	case IsToken(name):
+	case IsToken(name), api.SessionID(name) != "":
 		return problem.New(problem.Invalid, "that is a token's value, not its name").Hint("`tfstate token list` shows the names")
 	case !tokenNamePattern.MatchString(name):
 		return problem.New(problem.Invalid, "%.140q cannot be a token's name", name).
@@ -170,8 +170,9 @@ func (t *Tokens) List(ctx context.Context, caller Caller, after string, limit in
 	return page, err
 }
 
-// Revoke ends a token. Locks that it holds stay.
-func (t *Tokens) Revoke(ctx context.Context, caller Caller, name string) (api.Token, error) {
+// Revoke ends a token, and its sessions. Locks that it holds stay.
+func (t *Tokens) Revoke(ctx context.Context, caller Caller, which api.TokenParams) (api.Token, error) {
+	name := which.Name
 	if err := caller.RequireAdmin(); err != nil {
 		return api.Token{}, err
 	}
@@ -186,8 +187,12 @@ func (t *Tokens) Revoke(ctx context.Context, caller Caller, name string) (api.To
 		return api.Token{}, problem.New(problem.NotFound, "there is no token named %q", name).
 			Hint("`tfstate token list` shows the names")
 	}
+	if !which.Created.IsZero() && !which.Created.Equal(stored.Value.Created) {
+		return api.Token{}, problem.New(problem.Conflict, "%s has made another token named %q since, so nothing was revoked", stored.Value.CreatedBy, name)
+	}
 	change := t.kv.Change()
 	change.IfUnchanged(byNamePrefix+name, stored.Rev)
+	deleteSessionsOf(change, name)
 	change.Delete(byNamePrefix + name)
 	change.Delete(byHashPrefix + stored.Value.Hash)
 	// A failed condition needs no second try. It means that another request has revoked or replaced this token.

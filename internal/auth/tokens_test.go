@@ -57,10 +57,10 @@ func TestTokenLifecycle(t *testing.T) {
 	successor, err := tokens.Create(ctx, admin, req, "")
 	require.NoError(t, err)
 
-	_, err = tokens.Revoke(ctx, admin, successor.Value)
+	_, err = tokens.Revoke(ctx, admin, api.TokenParams{Name: successor.Value})
 	require.ErrorContains(t, err, "not its name")
 	require.NotContains(t, err.Error(), successor.Value)
-	_, err = tokens.Revoke(ctx, admin, "ci")
+	_, err = tokens.Revoke(ctx, admin, api.TokenParams{Name: "ci"})
 	require.NoError(t, err)
 	_, err = tokens.Authenticate(ctx, successor.Value)
 	require.Equal(t, problem.Unauthenticated, problem.KindOf(err))

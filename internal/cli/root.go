@@ -23,6 +23,7 @@ import (
 	"tfstate/internal/cli/command"
 	"tfstate/internal/cli/importcmd"
 	"tfstate/internal/cli/keycmd"
+	"tfstate/internal/cli/logincmd"
 	"tfstate/internal/cli/policycmd"
 	"tfstate/internal/cli/secretcmd"
 	"tfstate/internal/cli/servecmd"
@@ -61,6 +62,8 @@ func Root() *cobra.Command {
 		servecmd.Serve(),
 		servecmd.Reload(),
 		keycmd.Keygen(),
+		logincmd.Login(),
+		logincmd.Logout(),
 		backendcmd.Backend(),
 		backendcmd.Exec(),
 		chaincmd.Chain(),
@@ -68,6 +71,7 @@ func Root() *cobra.Command {
 		statecmd.State(),
 		secretcmd.Secret(),
 		accesscmd.Token(),
+		accesscmd.Session(),
 		accesscmd.WhoAmI(),
 		accesscmd.Audit(),
 		clustercmd.Cluster(),

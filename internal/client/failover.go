@@ -201,7 +201,7 @@ func explainNetworkFailure(server string, err error) error {
 	case isA[x509.HostnameError](err):
 		hint = "use a name that is in its certificate, or add this one to tls.names on the server"
 	case isA[*tls.CertificateVerificationError](err):
-		hint = "give the ca.pem from the server's data directory as --ca-file or TFSTATE_CA_FILE"
+		hint = "use `tfstate login`, or give the ca.pem from the server's data directory as --ca-file or TFSTATE_CA_FILE"
 	case errors.Is(err, http.ErrSchemeMismatch):
 		hint = "the server has TLS turned off; use http://"
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/md5" //nolint:gosec // Content-MD5 is the protocol's checksum
 	"encoding/base64"
@@ -117,12 +118,14 @@ func readFailure(resp *http.Response) error {
 	var failure struct {
 		api.Error
 		api.LockInfo
+		// Description is the message of an OAuth error.
+		Description string `json:"error_description"`
 	}
 	if err := json.NewDecoder(io.LimitReader(resp.Body, maxFailure)).Decode(&failure); err != nil {
 		return notTfstate(resp)
 	}
 	if failure.Code != "" {
-		return problem.New(failure.Code, "%s", failure.Message).Hint("%s", failure.Hint)
+		return problem.New(failure.Code, "%s", cmp.Or(failure.Description, failure.Message)).Hint("%s", failure.Hint)
 	}
 	isLockJSON := failure.ID != "" || failure.Info != ""
 	if isLockJSON && resp.Request.Method == methodLock {

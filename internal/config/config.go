@@ -47,6 +47,7 @@ type Config struct {
 	AuthDisabled      bool
 	BasicAuthFile     string
 	Identities        Identities
+	SessionLifetime   time.Duration
 	RemoteTermination bool
 
 	Etcd   Etcd

@@ -24,17 +24,21 @@ const (
 	defaultOvertime = 12 * time.Hour
 )
 
-// Identities are the settings for credentials that tfstate does not issue: JWTs and client certificates.
+// Identities are the settings for credentials that tfstate does not issue: JWTs, single sign-on and client certificates.
 // This package checks their form. Package federated checks what the rules mean.
 type Identities struct {
-	Issuers      []Issuer
+	Issuers []Issuer
+	// SSO is nil if there is no provider.
+	SSO          *SSO
 	Certificates struct {
 		CAFile, RevokedFile string
 		Rules               []Rule
 	}
 }
 
-func (i Identities) configured() bool { return len(i.Issuers) > 0 || i.Certificates.CAFile != "" }
+func (i Identities) configured() bool {
+	return len(i.Issuers) > 0 || i.SSO != nil || i.Certificates.CAFile != ""
+}
 
 // Issuer signs JWTs. Its keys come from JWKSFile, or JWKSURL, or else by discovery.
 type Issuer struct {
@@ -232,7 +236,7 @@ func (c *Config) checkIdentities() error {
 	certs := c.Identities.Certificates
 	switch {
 	case c.AuthDisabled && c.Identities.configured():
-		return problem.New(problem.Invalid, "authentication is turned off, yet auth.oidc or auth.client_certificates is set").
+		return problem.New(problem.Invalid, "authentication is turned off, yet auth.oidc, auth.sso or auth.client_certificates is set").
 			Hint("remove one of the two")
 	case certs.CAFile == "" && (len(certs.Rules) > 0 || certs.RevokedFile != ""):
 		return problem.New(problem.Invalid, "auth.client_certificates needs a ca_file").

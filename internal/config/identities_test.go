@@ -68,6 +68,13 @@ func TestMistakesInIdentitiesAreNamed(t *testing.T) {
 		issuerFile + "  disabled: true":                         "authentication is turned off, yet",
 		"auth: {oidc: {name: ci}}":                              "yaml:1: auth.oidc takes a list",
 
+		"auth: {sso: {client_id: c, " + rules + "}}":                                               "yaml:1: auth.sso needs `issuer`",
+		"auth: {sso: {issuer: 'http://id.invalid'}}":                                               "http:// is for loopback only",
+		"auth: {sso: {issuer: 'https://id.invalid', " + rules + "}}":                               "auth.sso needs a client_id",
+		"auth: {sso: {issuer: 'https://id.invalid', client_id: c}}":                                "auth.sso has no rules",
+		"auth: {sso: {client_secret: planted}}":                                                    `unknown key "client_secret" in auth.sso`,
+		"auth: {disabled: true, sso: {issuer: 'https://id.invalid', client_id: c, " + rules + "}}": "authentication is turned off, yet",
+
 		"auth: {client_certificates: {ca_file: c}}":                                     "has no rules",
 		"auth: {client_certificates: {" + rules + "}}":                                  "needs a ca_file",
 		"tls: {disabled: on}\nauth: {client_certificates: {ca_file: c, " + rules + "}}": "TLS is turned off, yet",

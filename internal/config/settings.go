@@ -95,6 +95,8 @@ func settingsOf(c *Config) []setting {
 		{key: "auth.basic_file", shape: shapePath, set: into(&c.BasicAuthFile, verbatim[string]),
 			flag: "basic-auth", usage: "YAML `file` of users and passwords that work beside tokens, reloaded when it changes"},
 		treeSetting("auth.oidc", &c.Identities.Issuers, parseIssuers),
+		treeSetting("auth.sso", &c.Identities.SSO, parseSSO),
+		{key: "auth.session_lifetime", fallback: "7d", set: into(&c.SessionLifetime, duration(time.Second, 365*day))},
 		{key: "auth.client_certificates.ca_file", shape: shapePath,
 			set: into(&c.Identities.Certificates.CAFile, verbatim[string])},
 		{key: "auth.client_certificates.revoked_file", shape: shapePath,

@@ -3,10 +3,12 @@ package daemon
 import (
 	"tfstate/internal/server"
 	"tfstate/internal/server/discovery"
+	"tfstate/internal/server/oauth"
 )
 
 // discoveryFeature tells terraform and tofu where the other features serve their protocols.
 func (d *daemon) discoveryFeature() feature {
 	document := discovery.Document{}
+	document.Login = oauth.Discovery()
 	return feature{routes: []server.Route{discovery.Route(document)}}
 }

@@ -30,6 +30,7 @@ type feature struct {
 func (d *daemon) allFeatures() []feature {
 	return []feature{
 		d.accessFeature(),
+		d.sessionsFeature(),
 		d.secretsFeature(),
 		d.statesFeature(),
 		d.policiesFeature(),

@@ -133,5 +133,5 @@ func (d *daemon) reload(key []byte) error {
 }
 
 func changesAtReload(setting string) bool {
-	return setting == "log.level" || setting == "auth.oidc" || strings.HasPrefix(setting, "auth.client_certificates.")
+	return slices.Contains([]string{"log.level", "auth.oidc", "auth.sso"}, setting) || strings.HasPrefix(setting, "auth.client_certificates.")
 }

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"cmp"
+	"crypto/x509"
 	"errors"
 	"net/http"
 	"strings"
@@ -16,8 +18,7 @@ import (
 func (s *Server) authenticate(r *Request) error {
 	kind, err := s.identifyCaller(r)
 	if kind != "" && IsRefusal(err) {
-		s.metrics.loginFailures.WithLabelValues(kind).Inc()
-		return s.failedLogins.Note(r.RemoteHost(), err, time.Now())
+		return s.NoteRefusal(r, kind, err)
 	}
 	if err != nil {
 		return err
@@ -27,6 +28,12 @@ func (s *Server) authenticate(r *Request) error {
 		return nil
 	}
 	return r.WaitForServices()
+}
+
+// NoteRefusal counts a credential of this kind that has been refused. It returns the error to answer with.
+func (s *Server) NoteRefusal(r *Request, kind string, err error) error {
+	s.metrics.loginFailures.WithLabelValues(kind).Inc()
+	return s.failedLogins.Note(r.RemoteHost(), err, time.Now())
 }
 
 // IsRefusal reports whether err is one that another credential could avoid.
@@ -50,32 +57,59 @@ func (s *Server) Identify(httpReq *http.Request, token string) (auth.Caller, err
 	return r.Caller, err
 }
 
-// identifyCaller sets r.Caller. It returns the kind of credential that was given, or "" for none.
-// A token or a password decides. A client certificate counts only when there is neither.
+// credentials are what a request shows, or what a session has kept.
+type credentials struct {
+	token string
+	// user and password are those of Basic authentication.
+	user, password string
+	certificates   []*x509.Certificate
+}
+
+// identifyCaller sets r.Caller and r.Login. It returns the kind of credential that was given, or "" for none.
 func (s *Server) identifyCaller(r *Request) (kind string, err error) {
-	token := tokenOf(r)
+	shown := credentials{token: tokenOf(r)}
+	if !s.cfg.AuthDisabled && api.SessionID(shown.token) != "" {
+		return auth.BySession, s.asSession(r, shown.token)
+	}
+	shown.user, shown.password, _ = r.BasicAuth()
+	if r.TLS != nil {
+		shown.certificates = r.TLS.PeerCertificates
+	}
+	r.Login = auth.Login{Secret: shown.token, Time: time.Now()}
+	kind, err = s.identifyBy(r, shown)
+	r.Login.Method = cmp.Or(kind, "none")
+	if kind == auth.ByCertificate {
+		for _, certificate := range shown.certificates {
+			r.Login.Certificates = append(r.Login.Certificates, certificate.Raw)
+		}
+	}
+	return kind, err
+}
+
+// identifyBy sets r.Caller. A token or a password decides. A client certificate counts only when there is neither.
+func (s *Server) identifyBy(r *Request, shown credentials) (kind string, err error) {
+	token := shown.token
 	for _, local := range s.cfg.Local {
 		if caller, known := local.Authenticate(token); known {
 			r.Caller = caller
 			return auth.ByToken, nil
 		}
 	}
-	hasCertificate := r.TLS != nil && len(r.TLS.PeerCertificates) > 0
 	switch {
 	case s.cfg.AuthDisabled:
 		return "", s.asAnyone(r, token)
-	case token == "" && hasCertificate:
-		r.Caller, err = s.cfg.Trust.Certificate(r.TLS.PeerCertificates)
+	case token == "" && len(shown.certificates) > 0:
+		r.Caller, err = s.cfg.Trust.Certificate(shown.certificates)
 		return auth.ByCertificate, err
 	case token == "":
 		return "", problem.New(problem.Unauthenticated, "no token was given").
-			Hint("Terraform takes it as TF_HTTP_PASSWORD, with any user name; tfstate takes --token or TFSTATE_TOKEN; " +
+			Hint("Terraform takes it as TF_HTTP_PASSWORD, with any user name; tfstate takes --token or TFSTATE_TOKEN, or uses `tfstate login`; " +
 				"a client certificate must be from the authority under auth.client_certificates")
 	case s.takesForJWT(token):
 		return auth.ByJWT, s.asJWT(r, token)
 	case s.cfg.Users != nil:
 		// A password may look like one of our tokens, so it is tried as a password first.
-		r.Caller, err = s.asUser(r, token)
+		r.Caller, err = s.asUser(r, shown)
 		if err == nil || !auth.IsToken(token) {
 			return auth.ByPassword, err
 		}
@@ -91,7 +125,7 @@ func (s *Server) takesForJWT(token string) bool {
 func (s *Server) asJWT(r *Request, token string) (err error) {
 	r.Caller, err = s.cfg.Trust.JWT(r.Context(), token)
 	if expired, ok := errors.AsType[*federated.ExpiredJWT](err); ok {
-		return admitExpired(r, expired)
+		return admitExpired(r, expired.Caller, expired)
 	}
 	return err
 }
@@ -129,14 +163,15 @@ func (s *Server) asToken(r *Request, token string) (err error) {
 }
 
 // asUser looks in the basic-auth file. A client that can only send a token may send USER:PASSWORD as one.
-func (s *Server) asUser(r *Request, token string) (auth.Caller, error) {
-	if name, password, ok := r.BasicAuth(); ok {
-		caller, err := s.cfg.Users.Login(r.Context(), name, password, r.RemoteHost())
+func (s *Server) asUser(r *Request, shown credentials) (auth.Caller, error) {
+	if shown.user != "" {
+		caller, err := s.cfg.Users.Login(r.Context(), shown.user, shown.password, r.RemoteHost())
 		if !errors.Is(err, auth.ErrWrongPassword) {
+			r.Login.Secret = shown.user + ":" + shown.password
 			return caller, err
 		}
 	}
-	name, password, _ := strings.Cut(token, ":")
+	name, password, _ := strings.Cut(shown.token, ":")
 	return s.cfg.Users.Login(r.Context(), name, password, r.RemoteHost())
 }
 

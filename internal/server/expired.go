@@ -2,7 +2,7 @@ package server
 
 import (
 	"tfstate/internal/api"
-	"tfstate/internal/auth/federated"
+	"tfstate/internal/auth"
 )
 
 // LockUse describes a request that Terraform, or its gateway, makes while it holds a lock.
@@ -24,18 +24,19 @@ const (
 	ReleaseLock
 )
 
-// admitExpired lets an expired JWT finish what it has begun, since an apply that cannot save loses what it has created.
-// While a command keeps a session, the JWT is good as before. Otherwise it is good only for a lock that it took in time.
-func admitExpired(r *Request, expired *federated.ExpiredJWT) error {
+// admitExpired lets an expired JWT or session finish what it has begun, since an apply that cannot save loses what it has created.
+// While a command keeps it alive, it is good as before. Otherwise it is good only for a lock that it took in time.
+// Expired is the error for every other case.
+func admitExpired(r *Request, caller auth.Caller, expired error) error {
 	if err := r.WaitForServices(); err != nil {
 		return err
 	}
-	sessions, err := r.Tokens.Sessions(r.Context(), expired.Caller)
+	keepAlives, err := r.Tokens.KeepAlives(r.Context(), caller)
 	if err != nil {
 		return err
 	}
-	if sessions > 0 {
-		r.Caller = expired.Caller
+	if keepAlives > 0 {
+		r.Caller = caller
 		return nil
 	}
 
@@ -46,15 +47,15 @@ func admitExpired(r *Request, expired *federated.ExpiredJWT) error {
 	if !ok {
 		return expired
 	}
-	took, held, err := r.States.LockedWith(r.Context(), use.State, use.LockID, expired.Caller.JWT())
+	took, held, err := r.States.LockedWith(r.Context(), use.State, use.LockID, caller.ExpiringID())
 	switch {
 	case err != nil:
 		return err
 	case held, took && use.Action == ReleaseLock:
-		r.Caller = expired.Caller
+		r.Caller = caller
 	case took && use.Action == WriteUnderLock:
 		// The lock has ended, so the write is only kept, as a refused one.
-		r.Caller = expired.Caller.WithoutGrants()
+		r.Caller = caller.WithoutGrants()
 	default:
 		return expired
 	}

@@ -38,7 +38,7 @@ func newMetrics(registry *prometheus.Registry) *metrics {
 		}, []string{"kind"}),
 	}
 	// An alert on an increase needs the series to exist before the first one.
-	for _, kind := range []string{auth.ByToken, auth.ByPassword, auth.ByJWT, auth.ByCertificate} {
+	for _, kind := range []string{auth.ByToken, auth.ByPassword, auth.ByJWT, auth.ByCertificate, auth.BySSO, auth.BySession} {
 		m.loginFailures.WithLabelValues(kind)
 	}
 	return m

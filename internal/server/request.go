@@ -20,6 +20,8 @@ type Request struct {
 	Writer *ResponseWriter
 	Query  url.Values
 	Caller auth.Caller
+	// Login is how the caller has proved who they are, for a session to keep. It holds their secret.
+	Login auth.Login
 	// State is the state that the request is about, for the log. Its handler sets it.
 	State api.StateName
 

@@ -22,7 +22,7 @@ type Route struct {
 	Quorum api.Quorum
 	// Polled marks a route that clients call all the time, so that its 503s are not worth a warning each.
 	Polled bool
-	// LockUse is set on the routes that Terraform calls while it holds a lock. An expired JWT may still use those.
+	// LockUse is set on the routes that Terraform calls while it holds a lock. An expired JWT or session may still use those.
 	LockUse func(*Request) (LockUse, bool)
 	Handle  func(*Request) error
 }

@@ -39,6 +39,7 @@ type Services struct {
 	States    state.Operations
 	Inspect   *inspect.Service
 	Tokens    *auth.Tokens
+	Sessions  *auth.Sessions
 	Audit     *audit.Log
 	Secrets   *secret.Service
 	Instances *applied.Service

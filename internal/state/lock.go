@@ -145,7 +145,7 @@ func (s *Service) commitLock(ctx context.Context, snap snapshot, req *lockReques
 	held := heldLock{
 		Info: lockInfo(info), Actor: caller.Name, Since: s.now().UTC(),
 		TTL: int64(req.ttl / time.Second), Lease: req.lease,
-		JWT: caller.JWT(), ByWriter: caller.Proof != nil && caller.Can(acl.Write, string(snap.name)),
+		JWT: caller.ExpiringID(), ByWriter: caller.Proof != nil && caller.Can(acl.Write, string(snap.name)),
 	}
 	change := s.newChange(snap)
 	if s.legacy != nil {
@@ -232,7 +232,7 @@ func (s *Service) UnderLock(ctx context.Context, change *store.Change, name api.
 	return nil
 }
 
-// LockedWith reports whether the JWT with the ID jwt took a lock, and whether it still holds it.
+// LockedWith reports whether the JWT or the session with the ID jwt took a lock, and whether it still holds it.
 // An empty lockID means whichever lock is held.
 func (s *Service) LockedWith(ctx context.Context, name api.StateName, lockID, jwt string) (took, held bool, err error) {
 	snap, err := s.load(ctx, name, lockID)

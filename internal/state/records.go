@@ -217,7 +217,7 @@ type heldLock struct {
 	Since time.Time   `json:"since"`
 	TTL   int64       `json:"ttl,omitempty"` // seconds
 	Lease store.Lease `json:"lease,omitempty"`
-	// JWT is the ID of the JWT that took the lock, if one did.
+	// JWT is the ID of the JWT or the session that took the lock, if one did.
 	JWT string `json:"jwt,omitempty"`
 	// ByWriter is set if a JWT or a certificate with the write right took the lock. Another one can have
 	// the same name and fewer rights, and must not be able to release it.

@@ -20,11 +20,15 @@ var publicIssuers = map[string][]string{
 	"https://gitlab.com":                          {"namespace_id", "project_id", "namespace_path", "project_path", "sub"},
 }
 
+// personOwnerClaims tell at such an issuer whom a person belongs to.
+var personOwnerClaims = []string{"groups", "groups_direct", "email"}
+
 // commonClaims are those that tell no caller from another.
 var commonClaims = []string{"iss", "aud", "exp", "nbf", "iat"}
 
 // refuseBroadRule fails for a rule that anyone with an account at the issuer could meet.
-func refuseBroadRule(issuerURL string, written config.Rule) error {
+// At a public issuer, moreOwnerClaims are accepted beside those of its jobs.
+func refuseBroadRule(issuerURL string, written config.Rule, moreOwnerClaims ...string) error {
 	excludesSomeone := func(when config.Condition) bool {
 		return !slices.Contains(commonClaims, when.Claim.Value) && everyValue(when, hasFixedText)
 	}
@@ -34,6 +38,7 @@ func refuseBroadRule(issuerURL string, written config.Rule) error {
 	}
 
 	ownerClaims, isPublic := publicIssuers[strings.TrimSuffix(issuerURL, "/")]
+	ownerClaims = slices.Concat(moreOwnerClaims, ownerClaims)
 	fixesOwner := func(when config.Condition) bool {
 		return slices.Contains(ownerClaims, when.Claim.Value) && everyValue(when, namesOwner)
 	}

@@ -1,7 +1,7 @@
 // Package federated admits callers whose credential tfstate did not issue:
-// a JWT from an OIDC issuer, or a client certificate.
+// a JWT from an OIDC issuer, a login through single sign-on, or a client certificate.
 //
-// Begin with Trust.JWT and Trust.Certificate. Each verifies the credential and reads its claims.
+// Begin with Trust.JWT, Trust.FinishSSO and Trust.Certificate. Each verifies the credential and reads its claims.
 // The configured rules then turn those claims into grants, in admit.
 package federated
 
@@ -27,6 +27,7 @@ type Trust struct {
 // trusted is what one reading of the settings gave. A reload replaces it whole.
 type trusted struct {
 	issuers   []*issuer
+	provider  *provider  // nil without auth.sso
 	authority *authority // nil if client certificates are not accepted
 }
 
@@ -46,11 +47,17 @@ func New(cfg config.Identities, log *slog.Logger, now func() time.Time) (*Trust,
 func (t *Trust) Prepare(cfg config.Identities) (apply func(), err error) {
 	next := &trusted{}
 	for _, settings := range cfg.Issuers {
-		issuer, err := t.newIssuer(settings)
+		issuer, err := t.newIssuer(settings, nil)
 		if err != nil {
 			return nil, err
 		}
 		next.issuers = append(next.issuers, issuer)
+	}
+	if cfg.SSO != nil {
+		next.provider, err = t.newProvider(*cfg.SSO)
+		if err != nil {
+			return nil, err
+		}
 	}
 	if certs := cfg.Certificates; certs.CAFile != "" {
 		next.authority, err = t.newAuthority(certs.CAFile, certs.RevokedFile, certs.Rules)

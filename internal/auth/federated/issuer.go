@@ -25,14 +25,15 @@ type issuer struct {
 	keys  *keySet
 }
 
-func (t *Trust) newIssuer(settings config.Issuer) (*issuer, error) {
+// newIssuer passes moreOwnerClaims to refuseBroadRule.
+func (t *Trust) newIssuer(settings config.Issuer, moreOwnerClaims []string) (*issuer, error) {
 	var rules []rule
 	for _, written := range settings.Rules {
 		parsed, err := parseRule(written)
 		if err != nil {
 			return nil, err
 		}
-		if err := refuseBroadRule(settings.URL, written); err != nil {
+		if err := refuseBroadRule(settings.URL, written, moreOwnerClaims...); err != nil {
 			return nil, err
 		}
 		rules = append(rules, parsed)

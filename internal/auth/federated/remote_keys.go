@@ -25,17 +25,25 @@ type remoteKeys struct {
 }
 
 func newRemoteKeys(settings config.Issuer) (*remoteKeys, error) {
+	transport, err := newTransport(settings.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	client := &http.Client{Transport: strictTransport{transport}}
+	return &remoteKeys{client: client, issuerURL: settings.URL, keysURL: settings.JWKSURL}, nil
+}
+
+// newTransport trusts the authorities in caFile, or else the machine's.
+func newTransport(caFile string) (*http.Transport, error) {
 	tlsConfig := &tls.Config{MinVersion: tls.VersionTLS12}
-	if settings.CAFile != "" {
-		certs, err := readCertificates(settings.CAFile)
+	if caFile != "" {
+		certs, err := readCertificates(caFile)
 		if err != nil {
 			return nil, err
 		}
 		tlsConfig.RootCAs = poolOf(certs)
 	}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: tlsConfig}
-	client := &http.Client{Transport: strictTransport{transport}}
-	return &remoteKeys{client: client, issuerURL: settings.URL, keysURL: settings.JWKSURL}, nil
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: tlsConfig}, nil
 }
 
 func (r *remoteKeys) fetch(ctx context.Context) ([]jose.JSONWebKey, error) {

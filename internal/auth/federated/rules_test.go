@@ -202,7 +202,7 @@ func documentedAuthSettings(t *testing.T) map[string][]string {
 
 func TestTheDocumentedSettingsLoad(t *testing.T) {
 	t.Parallel()
-	dir := newConfigDir(t).
+	dir := newConfigDir(t).write("sso.secret", []byte("secret")).
 		write("k8s-keys.json", federatedtest.NewIssuer(t).Keys()).
 		write("clients-ca.pem", federatedtest.NewAuthority(t, "ca").PEM).
 		write("revoked.txt", nil)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tfstate/internal/api"
 	"tfstate/internal/backup"
 	"tfstate/internal/problem"
 )
@@ -52,7 +53,7 @@ func TestNothingIsSavedUnlessSomethingChanged(t *testing.T) {
 
 	// On a full store, a revocation leaves no audit entry.
 	a.room = func() error { return problem.New(problem.NoSpace, "full") }
-	a.must(a.Tokens.Revoke(t.Context(), admin, "ci"))
+	a.must(a.Tokens.Revoke(t.Context(), admin, api.TokenParams{Name: "ci"}))
 	require.NotEmpty(t, a.saveIn(folder, since))
 }
 

@@ -69,7 +69,7 @@ func TestTokensAreKeptAndAdopted(t *testing.T) {
 	leaked := a.newToken("ci")
 	a.newToken("untouched")
 	cluster, since := a.split()
-	a.must(a.Tokens.Revoke(ctx, admin, "ci"))
+	a.must(a.Tokens.Revoke(ctx, admin, api.TokenParams{Name: "ci"}))
 	replacement := a.newToken("ci")
 	cluster.newToken("only-here")
 
@@ -86,15 +86,36 @@ func TestTokensAreKeptAndAdopted(t *testing.T) {
 	require.True(t, cluster.accepts(replacement))
 }
 
+func TestASessionThatWasEndedThereEndsHere(t *testing.T) {
+	t.Parallel()
+	a, ctx := newSide(t), t.Context()
+	sessionsOf := func(s *side) *auth.Sessions { return auth.NewSessions(s.Tokens, time.Hour, nil) }
+	begin := func() api.NewSession {
+		session, err := sessionsOf(a).Begin(ctx, admin, auth.Login{Time: time.Now()}, api.ConsoleClient)
+		require.NoError(t, err)
+		return session
+	}
+	ended, untouched := begin(), begin()
+	cluster, since := a.split()
+	a.must(sessionsOf(a).Revoke(ctx, admin, ended.ID))
+	begin()
+
+	cluster.take(a.save(since))
+	require.Empty(t, cluster.listed())
+	left, err := sessionsOf(cluster).List(ctx, admin, "", api.Paging{})
+	require.NoError(t, err)
+	require.Equal(t, []api.Session{untouched.Session}, left.Items)
+}
+
 func TestAdoptingARevocationSparesANewerTokenOfThatName(t *testing.T) {
 	t.Parallel()
 	a, ctx := newSide(t), t.Context()
 	a.newToken("ci")
 	cluster, since := a.split()
-	a.must(a.Tokens.Revoke(ctx, admin, "ci"))
+	a.must(a.Tokens.Revoke(ctx, admin, api.TokenParams{Name: "ci"}))
 	cluster.take(a.save(since))
 
-	cluster.must(cluster.Tokens.Revoke(ctx, admin, "ci"))
+	cluster.must(cluster.Tokens.Revoke(ctx, admin, api.TokenParams{Name: "ci"}))
 	newer := cluster.newToken("ci")
 	cluster.must(cluster.Adopt(ctx, admin, cluster.kept()[0].ID))
 	require.True(t, cluster.accepts(newer))

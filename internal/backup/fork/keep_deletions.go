@@ -23,6 +23,7 @@ func (h *handover) keepDeletions(ctx context.Context) error {
 		keep   func(context.Context, *store.KeyValue) error
 	}{
 		{auth.TokenKeyPrefix, h.keepRevocation},
+		{auth.SessionKeyPrefix, h.endSession},
 		{state.CurrentKeyPrefix, h.keepPurge},
 		{secret.KeyPrefix, h.keepDeletion(api.KeptSecret, "removed there")},
 		{applied.KeyPrefix, h.keepDeletion(api.KeptModule, "destroyed there")},
@@ -76,6 +77,14 @@ func (h *handover) keepRevocation(ctx context.Context, here *store.KeyValue) err
 	}
 	it := item{Kind: api.KeptToken, Name: token.Name, Change: api.ChangeDeleted, Member: h.member, Detail: "revoked there, and still good here"}
 	return h.keep(ctx, deletionID(it, here), it, writeBytes(record))
+}
+
+// endSession ends here a session that was ended there. It asks nobody, since logging in again costs little.
+func (h *handover) endSession(ctx context.Context, here *store.KeyValue) error {
+	change := h.Store.Change()
+	change.Delete(string(here.Key))
+	_, err := change.Commit(ctx)
+	return err
 }
 
 // keepPurge passes over a state that is deleted here too, which retention will purge.

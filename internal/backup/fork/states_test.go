@@ -83,7 +83,7 @@ func TestSharedHistoryThatWasRemovedStaysRemoved(t *testing.T) {
 	a.write("app", doc(1, ""))
 	cluster.must(cluster.States.Purge(ctx, admin, "purged"))
 	cluster.must(cluster.Secrets.Remove(ctx, admin, "removed"))
-	cluster.must(cluster.Tokens.Revoke(ctx, admin, "revoked"))
+	cluster.must(cluster.Tokens.Revoke(ctx, admin, api.TokenParams{Name: "revoked"}))
 
 	for _, since := range []int64{0, since - 2, since} {
 		cluster.take(a.save(since))

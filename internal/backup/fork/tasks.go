@@ -34,7 +34,7 @@ func (h *handover) tasks() []task {
 		case strings.HasPrefix(key, auth.TokenKeyPrefix):
 			small = append(small, onKey(key, h.keepToken))
 		case state.Owns(key), auth.OwnsKey(key):
-			// These only repeat what the keys above say.
+			// These only repeat what the keys above say, or are sessions, which people can begin again.
 		case audit.Owns(key):
 			entries = append(entries, key)
 		case strings.HasPrefix(key, itemPrefix):

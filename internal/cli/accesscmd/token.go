@@ -1,4 +1,4 @@
-// Package accesscmd holds the commands about who may do what, and who has done it: token, whoami and audit.
+// Package accesscmd holds the commands about who may do what, and who has done it: token, session, whoami and audit.
 // Token lists the commands under `tfstate token`.
 package accesscmd
 
@@ -14,5 +14,6 @@ func Token() *cobra.Command {
 		newTokenCreate(),
 		newTokenList(),
 		newTokenRevoke(),
+		newTokenPrint(),
 	)
 }

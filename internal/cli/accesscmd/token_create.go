@@ -16,6 +16,7 @@ func newTokenCreate() *cobra.Command {
 		Use:   "create NAME",
 		Short: "Make a token and print it, this once",
 		Long: `Make a token and print it. Only its hash is stored, so it cannot be shown again.
+The command with which its holder logs in goes to standard error.
 
 A grant is RIGHT:PATTERN, where * matches any characters. Each right includes those above it:
   outputs   read the outputs that are not sensitive
@@ -32,7 +33,7 @@ approve:chains/CHAIN/INSTANCE/* allows reading and approving that chain's plans,
 	}
 	grants := cmd.Flags().StringArray("grant", nil, "a `RIGHT:PATTERN` to allow; may be repeated")
 	ttl := cmd.Flags().String("ttl", "", "expire after this `duration`, such as 12h or 90d (default: never)")
-	cmd.RunE = command.WithClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request := api.TokenRequest{Name: args[0], Grants: *grants}
 		if cmd.Flags().Changed("ttl") {
 			lifetime, err := config.ParseDuration(*ttl)
@@ -41,11 +42,34 @@ approve:chains/CHAIN/INSTANCE/* allows reading and approving that chain's plans,
 			}
 			request.TTL = int64(lifetime / time.Second)
 		}
-		token, err := client.Call(cmd.Context(), c, api.CreateToken, api.CreateTokenParams{Body: request})
-		if err != nil {
-			return err
-		}
-		return command.Report(cmd, token, "%s", token.Value)
-	})
+		return createToken(cmd, request)
+	}
 	return command.AddJSONFlag(cmd)
+}
+
+// createdToken is what --json prints.
+type createdToken struct {
+	api.NewToken
+	LoginCommand string `json:"login_command"`
+}
+
+// createToken prints nothing but the token on standard output, where scripts read it.
+func createToken(cmd *cobra.Command, request api.TokenRequest) error {
+	conn, err := command.Connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	token, err := client.Call(cmd.Context(), conn.Client, api.CreateToken, api.CreateTokenParams{Body: request})
+	if err != nil {
+		return err
+	}
+	if command.WantsJSON(cmd) {
+		return command.PrintJSON(cmd, createdToken{NewToken: token, LoginCommand: loginCommand(cmd.Context(), conn)})
+	}
+	if err := command.PrintLine(cmd, "%s", token.Value); err != nil {
+		return err
+	}
+	command.Say(cmd, "To log in with it: %s", loginCommand(cmd.Context(), conn))
+	return nil
 }

@@ -22,7 +22,7 @@ func WhoAmI() *cobra.Command {
 		Use:   "whoami",
 		Short: "Show who the server takes you for, and what you may do",
 		Long: `Show who the server takes you for, and what you may do; or why it refuses you, which Terraform
-does not show. For a JWT or a certificate it lists the claims, and why rules gave no grant.`,
+does not show. For a JWT, a certificate or single sign-on it lists the claims, and why rules gave no grant.`,
 		Example: `  TFSTATE_TOKEN="$TF_HTTP_PASSWORD" tfstate whoami`,
 		Args:    command.ArgsFromUseLine,
 		RunE: command.WithClient(func(cmd *cobra.Command, c *client.Client, _ []string) error {
@@ -47,6 +47,7 @@ func describeIdentity(identity api.Identity) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	writeSection(table, "Name", identity.Name)
+	writeSection(table, "Session", identity.Session)
 	writeSection(table, "Expires", command.LocalTime(identity.Expires))
 	writeSection(table, "Grants", identity.Grants...)
 	writeSection(table, "Not granted", identity.Notes...)

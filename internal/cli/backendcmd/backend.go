@@ -59,7 +59,7 @@ For an older Terraform, give --without-ca and name the certificate in SSL_CERT_F
 			sayHowToTrust(cmd)
 		}
 		if needsToken {
-			sayHowToGetToken(cmd, name)
+			sayHowToGetToken(cmd, name, target.LoggedIn)
 		}
 		return nil
 	}
@@ -127,8 +127,13 @@ func sayHowToTrust(cmd *cobra.Command) {
 	command.Say(cmd, "On macOS, add it to the keychain. Or use `tfstate exec`, which needs neither.")
 }
 
-func sayHowToGetToken(cmd *cobra.Command, name api.StateName) {
+func sayHowToGetToken(cmd *cobra.Command, name api.StateName, loggedIn bool) {
 	command.Say(cmd, "")
+	if loggedIn {
+		command.Say(cmd, "Terraform takes the token from its environment. To give it that of your login:")
+		command.Say(cmd, "  export TF_HTTP_PASSWORD=$(tfstate token print)")
+		return
+	}
 	command.Say(cmd, "Terraform takes the token from its environment. To make one for this state:")
 	command.Say(cmd, "  export TF_HTTP_PASSWORD=$(tfstate token create %s --grant %s%s)",
 		tokenNameFor(name), problem.Arg("write:"+string(name)), targetFlags(cmd))

@@ -42,9 +42,9 @@ func clientCertificate(certFile, keyFile string) (func() (*tls.Certificate, erro
 	}, nil
 }
 
-// readAuthority returns a file's certificates as a pool and as PEM. The PEM never has a key that the file holds too,
+// ReadAuthority returns a file's certificates as a pool and as PEM. The PEM never has a key that the file holds too,
 // since it ends up in backend blocks.
-func readAuthority(path string) (*x509.CertPool, []byte, error) {
+func ReadAuthority(path string) (*x509.CertPool, []byte, error) {
 	rest, err := textfile.Read("CA file", path)
 	if err != nil {
 		return nil, nil, err

@@ -20,7 +20,7 @@ type Connection struct {
 	StartedMember bool
 
 	releaseMember func()
-	endSession    func()
+	endKeepAlive  func()
 }
 
 // WithClient returns the RunE of a command that talks to a server.
@@ -75,7 +75,7 @@ func connect(cmd *cobra.Command, stores localStores) (*Connection, error) {
 		return nil, err
 	}
 	conn.Client = client.New(conn.Config)
-	conn.endSession = conn.Client.KeepSession(cmd.Context())
+	conn.endKeepAlive = conn.Client.KeepAlive(cmd.Context())
 	return conn, nil
 }
 
@@ -89,6 +89,10 @@ func needsLocalMember(cmd *cobra.Command, stores localStores) (bool, error) {
 		}
 		return false, nil
 	}
+	saved, err := loadProfile(cmd)
+	if err != nil || saved.Exists() {
+		return false, err
+	}
 	dir := DataDir(cmd)
 	endpoint, _ := readEndpoint(dir) // FindTarget reports a failure
 	switch {
@@ -100,14 +104,14 @@ func needsLocalMember(cmd *cobra.Command, stores localStores) (bool, error) {
 		return true, nil
 	case !dir.InUse() && dir.Readable():
 		return false, problem.New(problem.Invalid, "no server was given, and there is no local store in %s", dir).
-			Hint("give --server and --token, or TFSTATE_SERVER and TFSTATE_TOKEN; to start a new store on this machine, add --local")
+			Hint("run `tfstate login URL`, or give --server and --token, or TFSTATE_SERVER and TFSTATE_TOKEN; to start a new store on this machine, add --local")
 	}
 	return false, nil
 }
 
-// Close ends the session of a JWT, and then releases the local member.
+// Close ends the keep-alive of a JWT or a session, and then releases the local member.
 func (c *Connection) Close() {
-	c.endSession()
+	c.endKeepAlive()
 	c.releaseMember()
 }
 

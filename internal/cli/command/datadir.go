@@ -44,5 +44,5 @@ func noLocalMember(dir datadir.Dir, err error) error {
 	case dir == datadir.Default() && config.InstalledDataDir.Owner() >= 0:
 		return none.Hint("use sudo for this machine's member, or give --server and --token")
 	}
-	return none.Hint("start one with `tfstate serve`, name its --data-dir, or give --server and --token")
+	return none.Hint("start one with `tfstate serve`, name its --data-dir, run `tfstate login URL`, or give --server and --token")
 }

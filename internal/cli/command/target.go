@@ -6,10 +6,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"tfstate/internal/cli/profile"
 	"tfstate/internal/client"
 	"tfstate/internal/host/datadir"
 	"tfstate/internal/host/textfile"
 	"tfstate/internal/problem"
+	"tfstate/internal/store/keyring"
 )
 
 func addConnectionFlags(flags *pflag.FlagSet) {
@@ -28,10 +30,12 @@ type Target struct {
 	Authority []byte
 	// Local is set if the server is the member in the data directory.
 	Local *datadir.Endpoint
+	// LoggedIn is set if the token is that of the profile.
+	LoggedIn bool
 }
 
-// FindTarget reads the flags and variables, and takes whatever they leave open from the local data directory.
-// The admin token there is sent to that member only.
+// FindTarget reads the flags and variables, and takes whatever they leave open from the profile, or else from the
+// local data directory. The profile's token is sent to its servers only, and the admin token to that member only.
 func FindTarget(cmd *cobra.Command) (Target, error) {
 	if err := RequireFilled(cmd, "server", "token", "data-dir", "client-certificate", "client-key"); err != nil {
 		return Target{}, err
@@ -64,19 +68,49 @@ func LocalTarget(dir datadir.Dir) (Target, error) {
 
 func (t *Target) chooseCredentials(cmd *cobra.Command) (err error) {
 	t.Token = Setting(cmd, "token")
-	if strings.ContainsFunc(t.Token, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return problem.New(problem.Invalid, "the token holds characters that no token has").
-			Hint("copy it again, without a byte order mark or line breaks")
+	if err := CheckToken(t.Token); err != nil {
+		return err
 	}
 	t.Certificate, err = clientCertificate(Setting(cmd, "client-certificate"), Setting(cmd, "client-key"))
 	return err
 }
 
-// chooseServers uses the local member if no server is given, or if the only one given is that member.
+// CheckToken fails for a token that cannot be sent in a header.
+func CheckToken(token string) error {
+	if strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return problem.New(problem.Invalid, "the token holds characters that no token has").
+			Hint("copy it again, without a byte order mark or line breaks")
+	}
+	return nil
+}
+
+func (t *Target) hasCredential() bool { return t.Token != "" || t.Certificate != nil }
+
+// loadProfile returns none if the command names a local store and no server.
+func loadProfile(cmd *cobra.Command) (profile.Profile, error) {
+	namesLocalStore := Setting(cmd, "data-dir") != "" || BoolFlag(cmd, "local")
+	if namesLocalStore && Setting(cmd, "server") == "" {
+		return profile.Profile{}, nil
+	}
+	return profile.Load()
+}
+
+// chooseServers uses the profile if no server is given, or if all that are given are the profile's.
+// Failing that, it uses the local member in the same way.
 func (t *Target) chooseServers(cmd *cobra.Command) (err error) {
 	dir := DataDir(cmd)
 	endpoint, localErr := readEndpoint(dir)
 	given := Setting(cmd, "server")
+	saved, err := loadProfile(cmd)
+	needsNoProfile := given != "" && t.hasCredential()
+	if err != nil && !needsNoProfile {
+		return err
+	}
+	if given == "" && saved.Exists() {
+		t.Servers = saved.Servers
+		t.useProfile(saved)
+		return nil
+	}
 	if given == "" {
 		if localErr != nil {
 			return noLocalMember(dir, localErr)
@@ -88,10 +122,26 @@ func (t *Target) chooseServers(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
+	if saved.Covers(t.Servers) {
+		t.useProfile(saved)
+		return nil
+	}
 	if localErr == nil && namesOnly(t.Servers, endpoint) {
 		return t.useLocal(dir, endpoint)
 	}
 	return nil
+}
+
+// useProfile takes the profile's authority, and its token unless t has a credential already.
+func (t *Target) useProfile(saved profile.Profile) {
+	if saved.Authority != "" {
+		t.Authority = []byte(saved.Authority)
+		t.RootCAs = keyring.Pool(t.Authority)
+	}
+	if !t.hasCredential() {
+		t.Token = saved.Token
+		t.LoggedIn = true
+	}
 }
 
 func namesOnly(servers []string, member datadir.Endpoint) bool {
@@ -104,7 +154,7 @@ func (t *Target) chooseAuthority(cmd *cobra.Command) error {
 	if path == "" {
 		return nil
 	}
-	pool, authority, err := readAuthority(path)
+	pool, authority, err := ReadAuthority(path)
 	if err != nil {
 		return err
 	}
@@ -117,7 +167,7 @@ func (t *Target) chooseAuthority(cmd *cobra.Command) error {
 
 // useLocal aims t at the member in dir. It takes the admin token unless t has a credential already.
 func (t *Target) useLocal(dir datadir.Dir, endpoint datadir.Endpoint) error {
-	pool, authority, err := readAuthority(dir.CAFile())
+	pool, authority, err := ReadAuthority(dir.CAFile())
 	if err != nil {
 		return err
 	}
@@ -128,7 +178,7 @@ func (t *Target) useLocal(dir datadir.Dir, endpoint datadir.Endpoint) error {
 	if !endpoint.OwnCertificate {
 		t.Authority = authority
 	}
-	if t.Token != "" || t.Certificate != nil {
+	if t.hasCredential() {
 		return nil
 	}
 	token, err := textfile.Read("admin token", dir.AdminTokenFile())

@@ -58,6 +58,9 @@ func Examine(ctx context.Context, cfg *config.Config, connect func() (*client.Cl
 	c.run("fsync", c.fsync)
 	c.run("space", c.space)
 	c.run("certificates", c.certificates)
+	if cfg.Identities.SSO != nil {
+		c.run("single sign-on", c.sso)
+	}
 	c.run("backups", c.backups)
 	c.run("off-site copy", c.offsite)
 	c.run("forks", c.forks)

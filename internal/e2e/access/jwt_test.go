@@ -13,7 +13,7 @@ import (
 	"tfstate/internal/e2e/harness"
 )
 
-// expiringJWT signs a JWT that is about to expire. The test holds a session for it, which keeps it valid until expire is called.
+// expiringJWT signs a JWT that is about to expire. The test holds a keep-alive for it, which keeps it valid until expire is called.
 // So a client may take as long as it likes to begin something.
 func expiringJWT(member harness.FederatedMember) (jwt string, expire func()) {
 	const path = "/api/v1/session?id=test"
@@ -21,7 +21,7 @@ func expiringJWT(member harness.FederatedMember) (jwt string, expire func()) {
 	lifetime := time.Second
 	var expires time.Time
 	harness.Eventually(member.TB, func() error {
-		// On a busy machine the JWT may expire before the session begins, so each try gets longer.
+		// On a busy machine the JWT may expire before the keep-alive begins, so each try gets longer.
 		lifetime += time.Second
 		expires = time.Now().Add(lifetime).Truncate(time.Second)
 		claims["exp"] = expires.Unix()

@@ -71,7 +71,7 @@ func (c openAPIContract) try(status int, method, target string, body []byte) {
 func tryStates(contract openAPIContract) {
 	admin := contract.client
 	try := contract.try
-	for _, list := range []string{"/states", "/locks", "/tokens", "/audit", "/whoami"} {
+	for _, list := range []string{"/states", "/locks", "/tokens", "/audit", "/whoami", "/authority"} {
 		try(200, "GET", list, nil)
 	}
 	try(404, "GET", "/state?name=a", nil)
@@ -92,6 +92,9 @@ func tryStates(contract openAPIContract) {
 	try(200, "POST", "/tokens", []byte(`{"name":"t","grants":["read:*"],"ttl":60}`))
 	try(200, "GET", "/tokens", nil)
 	try(200, "DELETE", "/token?name=t", nil)
+	try(200, "POST", "/sessions", []byte(`{"client":"console"}`))
+	try(200, "GET", "/sessions?name=admin@a", nil)
+	try(200, "POST", "/sessions/revoke-all?name=admin@a", nil)
 	try(400, "PUT", "/session?id=x", nil)
 	try(400, "DELETE", "/session?id=x", nil)
 	try(200, "GET", "/audit?target=a&action=state&actor=admin@a&since=2020-01-01T00:00:00Z", nil)

@@ -94,6 +94,8 @@ func TestConsolePagesFitAPhone(t *testing.T) {
 		"unlock=/ui/state/unlock?name=prod/network&id="+networkLock,
 		"search=/ui/search?q=web-1",
 		"audit=/ui/audit",
+		"sessions=/ui/sessions",
+		"tokens=/ui/tokens",
 		"chains=/ui/chains",
 		"chain=/ui/chain?chain=platform",
 		"plan=/ui/chain/plan?chain=platform",

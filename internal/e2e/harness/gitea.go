@@ -38,8 +38,9 @@ ENABLED = false
 
 // Gitea is a real one, on loopback. Its administrator is ann.
 type Gitea struct {
-	URL string
-	tb  testing.TB
+	URL     string
+	tb      testing.TB
+	process *os.Process
 }
 
 // StartGitea adds settings to app.ini, and env to its environment.
@@ -60,7 +61,7 @@ func StartGitea(tb testing.TB, settings string, env ...string) *Gitea {
 	server := command("web")
 	server.Stdout, server.Stderr = log, log
 	StartUntilCleanup(tb, server)
-	g := &Gitea{URL: "http://" + Loopback(port), tb: tb}
+	g := &Gitea{URL: "http://" + Loopback(port), tb: tb, process: server.Process}
 	Eventually(tb, func() error {
 		if err := Dial(tb, Loopback(port)); err != nil {
 			return fmt.Errorf("%w: %s", err, ReadFile(tb, log.Name()))
@@ -70,6 +71,14 @@ func StartGitea(tb testing.TB, settings string, env ...string) *Gitea {
 	RequireSuccess(tb, Run(tb, command(strings.Fields(
 		"admin user create --admin --must-change-password=false --username ann --email ann@example.com --password "+GiteaPassword)...)))
 	return g
+}
+
+// Stop kills it, and waits until its port is closed.
+func (g *Gitea) Stop() {
+	require.NoError(g.tb, g.process.Kill())
+	Eventually(g.tb, func() error {
+		return Check(Dial(g.tb, strings.TrimPrefix(g.URL, "http://")) != nil, "it still listens")
+	})
 }
 
 // As returns a client that is logged in as a user.

@@ -25,6 +25,23 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	return Sync(dir)
 }
 
+// WriteSecret is WriteFile for a file that only its owner may read, whatever its mode was.
+// If the path is a link, as into a folder of dotfiles, it replaces the file and keeps the link.
+func WriteSecret(path string, data []byte) error {
+	const ownerOnly = 0o600
+	target, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return WriteFile(path, data, ownerOnly)
+	}
+	if err != nil {
+		return err
+	}
+	if err := os.Chmod(target, ownerOnly); err != nil {
+		return err
+	}
+	return WriteFile(target, data, ownerOnly)
+}
+
 // Sync makes the changes to a directory's entries durable.
 func Sync(dir string) error {
 	f, err := os.Open(dir)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"tfstate/internal/auth/federated"
 	"tfstate/internal/server"
 	"tfstate/internal/store/keyring"
 )
@@ -15,9 +16,11 @@ import (
 // Prefix begins the path of every page but the first, which is "/".
 const Prefix = "/ui/"
 
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+
 var securityHeaders = map[string]string{
-	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+	"Content-Security-Policy":      contentSecurityPolicy,
 	"X-Frame-Options":              "DENY",
 	"Referrer-Policy":              "same-origin",
 	"Cross-Origin-Opener-Policy":   "same-origin",
@@ -28,6 +31,8 @@ var securityHeaders = map[string]string{
 type Config struct {
 	// Server has the API's routes.
 	Server *server.Server
+	// Trust has the provider of single sign-on, if there is one.
+	Trust *federated.Trust
 	// Ring returns the cluster key, which seals the login cookie.
 	Ring            func() *keyring.Ring
 	Member, Version string
@@ -79,10 +84,17 @@ func allPages() map[string]page {
 		"GET /ui/search":         showSearch,
 		"GET /ui/login":          showLogin,
 		"POST /ui/login":         logIn,
+		"GET /ui/login/sso":      beginSSO,
+		"GET /ui/login/callback": finishSSO,
+		"GET /ui/authorize":      askToAuthorize,
+		"POST /ui/authorize":     authorize,
+		"GET /ui/sessions":       showSessions,
+		"GET /ui/tokens":         showTokens,
+		"POST /ui/tokens":        createToken,
 		"POST /ui/logout":        logOut,
 		"POST /ui/theme":         chooseTheme,
 	}
-	for _, a := range slices.Concat(stateActions(), chainActions()) {
+	for _, a := range slices.Concat(stateActions(), chainActions(), sessionActions(), tokenActions()) {
 		pages["POST "+a.path()] = a.perform
 		if a.ask != nil {
 			pages["GET "+a.path()] = a.confirm

@@ -20,17 +20,22 @@ var (
 	formTarget = regexp.MustCompile(`action="(/ui/state/[^"]+)"`)
 )
 
-// visitor keeps the login cookie and the last page's CSRF token, as a browser does.
+// visitor keeps the cookies and the last page's CSRF token, as a browser does.
 type visitor struct {
-	server       *daemontest.Server
-	cookie, csrf string
+	server                  *daemontest.Server
+	cookie, ssoCookie, csrf string
 }
 
 func (v *visitor) do(method, path, body string) daemontest.Response {
 	reply := v.server.Do("", method, path, body,
-		"Cookie", v.cookie, "Accept", "text/html", "Content-Type", "application/x-www-form-urlencoded")
-	if cookie := reply.Header.Get("Set-Cookie"); cookie != "" {
-		v.cookie, _, _ = strings.Cut(cookie, ";")
+		"Cookie", v.cookie+"; "+v.ssoCookie, "Accept", "text/html", "Content-Type", "application/x-www-form-urlencoded")
+	for _, line := range reply.Header.Values("Set-Cookie") {
+		cookie, _, _ := strings.Cut(line, ";")
+		if strings.HasPrefix(cookie, "tfstate-sso=") {
+			v.ssoCookie = cookie
+		} else {
+			v.cookie = cookie
+		}
 	}
 	if match := csrfField.FindStringSubmatch(reply.Body); match != nil {
 		v.csrf = match[1]

@@ -8,13 +8,16 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"tfstate/internal/auth"
 )
 
 // cookiePurpose chooses the key that cookies are sealed with.
 const cookiePurpose = "cookie"
 
 const (
-	loginLifetime = 12 * time.Hour
+	// unrecordedLifetime is that of a login for which no session could be stored, and which nobody can therefore revoke.
+	unrecordedLifetime = time.Hour
 	// maxToken and maxNote keep the login cookie within the 4,096 bytes that browsers store.
 	maxToken = 2400
 	maxNote  = 200
@@ -24,9 +27,9 @@ const (
 )
 
 // login is all that is known of a visitor. The browser keeps it in a sealed cookie, so it is good on every member.
-// The token is checked at each request, so revoking the token ends the login.
+// The token is checked at each request, so revoking it ends the login.
 type login struct {
-	// Token is empty for someone who has not logged in, or who shows a client certificate.
+	// Token is that of a session, unless none could be stored. It is empty for someone who has not logged in, or who shows a client certificate.
 	Token   string    `json:"token,omitempty"`
 	CSRF    string    `json:"csrf"`
 	Expires time.Time `json:"expires"`
@@ -37,7 +40,7 @@ type login struct {
 }
 
 func newLogin(token string) login {
-	return login{Token: token, CSRF: rand.Text(), Expires: time.Now().Add(loginLifetime).Truncate(time.Second), changed: true}
+	return login{Token: token, CSRF: rand.Text(), Expires: time.Now().Add(auth.ConsoleLifetime).Truncate(time.Second), changed: true}
 }
 
 // changeLogin keeps the CSRF token, so that the forms in the browser's other tabs stay good.
@@ -63,7 +66,8 @@ func (r *request) setCookie(name, value string, maxAge time.Duration) {
 	http.SetCookie(r.w, &http.Cookie{ //nolint:gosec // it is Secure unless TLS has been turned off
 		Name: name, Value: value, Path: "/", MaxAge: int(maxAge.Seconds()),
 		Secure: r.isHTTPS(), HttpOnly: true,
-		// Lax lets a link in a chat open the page. That is safe because no GET changes anything.
+		// Lax lets a link in a chat open the page. That is safe because no GET changes anything,
+		// apart from the answer of the provider of single sign-on, which has a check of its own.
 		SameSite: http.SameSiteLaxMode,
 	})
 }

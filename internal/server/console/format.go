@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"html/template"
 	"slices"
@@ -33,8 +34,9 @@ var functions = template.FuncMap{
 	"count": func(n int, noun string) string {
 		return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
 	},
-	"short": shortDigest,
-	"join":  func(words []string) string { return strings.Join(words, ", ") },
+	"short":  shortDigest,
+	"client": func(id string) string { return cmp.Or(clientNames[id], id) },
+	"join":   func(words []string) string { return strings.Join(words, ", ") },
 }
 
 func shortDigest(digest string) string { return fmt.Sprintf("%.12s", digest) }

@@ -3,7 +3,10 @@ package console
 import (
 	"encoding/json"
 	"strings"
+	"time"
 
+	"tfstate/internal/api"
+	"tfstate/internal/client"
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
 )
@@ -12,6 +15,12 @@ type loginPage struct {
 	Next     string
 	Error    *failure
 	HasUsers bool
+	// SSOHost is empty if there is no single sign-on.
+	SSOHost string
+}
+
+func (r *request) loginPage(next string, err error) loginPage {
+	return loginPage{Next: next, Error: failureOf(err), HasUsers: r.console.HasUsers, SSOHost: r.console.Trust.SSOHost()}
 }
 
 // nextPage returns the address that a form asks to go on to, if that is a page of the console. Otherwise it returns "/".
@@ -28,7 +37,7 @@ func nextPage(asked string) string {
 }
 
 func showLogin(r *request) error {
-	p := loginPage{Next: nextPage(r.query.Get("next")), Error: failureOf(r.badCertificate), HasUsers: r.console.HasUsers}
+	p := r.loginPage(nextPage(r.query.Get("next")), r.badCertificate)
 	return render(r, "login", pageInfo{Title: "Log in"}, p)
 }
 
@@ -39,14 +48,55 @@ func logIn(r *request) error {
 	if err := checkToken(r, token); err != nil {
 		return askForLogin(r, next, err)
 	}
-	r.changeLogin(token)
+	session, err := beginSession(r, token)
+	switch problem.KindOf(err) {
+	case "":
+		r.replaceLogin(session.Token)
+	case problem.Unavailable, problem.NoSpace, problem.Damaged:
+		// The console is needed most when the cluster is in trouble.
+		r.changeLogin(token)
+		r.login.Expires = time.Now().Add(unrecordedLifetime)
+		r.setNote("The cluster cannot store a session just now, so this login lasts an hour.")
+	default:
+		return askForLogin(r, next, err)
+	}
 	return r.redirect(next)
+}
+
+func beginSession(r *request, token string) (api.NewSession, error) {
+	if err := r.awaitReady(); err != nil {
+		return api.NewSession{}, err
+	}
+	asVisitor := client.InProcess(r.console.Server, r.Request, token)
+	return client.Call(r.Context(), asVisitor, api.BeginSession, api.BeginSessionParams{Body: api.SessionRequest{Client: api.ConsoleClient}})
+}
+
+// replaceLogin also ends the session that the browser has had so far, which it could no longer log out of.
+func (r *request) replaceLogin(token string) {
+	_ = endSession(r) // it expires anyway
+	r.changeLogin(token)
+}
+
+// endSession ends the visitor's session, if they have one.
+func endSession(r *request) error {
+	id := api.SessionID(r.login.Token)
+	if id == "" {
+		return nil
+	}
+	if err := r.awaitReady(); err != nil {
+		return err
+	}
+	_, err := call(r, api.RevokeSession, api.SessionParams{ID: id})
+	if server.IsRefusal(err) {
+		return nil // it has ended already
+	}
+	return err
 }
 
 // askForLogin answers a form that has changed nothing, for the reason in err.
 func askForLogin(r *request, next string, err error) error {
 	info := pageInfo{Title: "Log in", status: server.StatusOf(err, r.w.Header())}
-	return render(r, "login", info, loginPage{Next: next, Error: failureOf(err), HasUsers: r.console.HasUsers})
+	return render(r, "login", info, r.loginPage(next, err))
 }
 
 // askForLoginAgain answers a form that was shown before its login ended. It leads back to the form's question, if there is one.
@@ -73,7 +123,11 @@ func checkToken(r *request, token string) error {
 }
 
 func logOut(r *request) error {
+	err := endSession(r)
 	r.changeLogin("")
 	r.setNote("You have logged out.")
+	if err != nil {
+		r.setNote("This browser is logged out, but the cluster could not end the session. Revoke it later, or let it expire.")
+	}
 	return r.redirect("/ui/login")
 }

@@ -23,7 +23,7 @@ const (
 )
 
 // pathsWithoutLogin are the pages that anyone may use.
-var pathsWithoutLogin = []string{"/ui/login", "/ui/logout", "/ui/theme", "/ui", Prefix}
+var pathsWithoutLogin = []string{"/ui/login", ssoPath, ssoCallbackPath, "/ui/logout", "/ui/theme", "/ui", Prefix}
 
 // request is one request of a browser.
 type request struct {
@@ -78,13 +78,17 @@ func (r *request) serveIfReady(serve page) error {
 	if r.URL.Path == "/" {
 		return serve(r) // the overview has much to say without a quorum
 	}
+	if err := r.awaitReady(); err != nil {
+		return err
+	}
+	return serve(r)
+}
+
+func (r *request) awaitReady() error {
 	deadline := time.Now().Add(waitForQuorum)
 	for {
 		err := r.client().Ready(r.Context())
-		if err == nil {
-			return serve(r)
-		}
-		if time.Now().After(deadline) || r.Context().Err() != nil {
+		if err == nil || time.Now().After(deadline) || r.Context().Err() != nil {
 			return err
 		}
 		time.Sleep(waitForQuorum / 10)
@@ -99,7 +103,7 @@ func (r *request) findPage() page {
 	return r.console.pages[method+" "+r.URL.Path]
 }
 
-// identify sets the caller. It ends a login whose token is no longer good.
+// identify sets the caller. It ends a login that is no longer good.
 func (r *request) identify() error {
 	caller, err := r.console.Server.Identify(r.Request, r.login.Token)
 	if err == nil {
@@ -111,7 +115,7 @@ func (r *request) identify() error {
 	}
 	if r.login.Token != "" {
 		r.changeLogin("")
-		r.setNote("Your token is no longer good here, so you have been logged out.")
+		r.setNote("Your session has ended, or is no longer good here, so you have been logged out.")
 	} else if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
 		r.badCertificate = err
 	}

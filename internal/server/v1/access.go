@@ -11,8 +11,8 @@ import (
 func AccessRoutes() []server.Route {
 	return []server.Route{
 		handle(api.WhoAmI, whoAmI),
-		handle(api.KeepSession, keepSession),
-		handle(api.EndSession, endSession),
+		handle(api.KeepAlive, keepAlive),
+		handle(api.EndKeepAlive, endKeepAlive),
 		handle(api.ListTokens, listTokens),
 		handle(api.CreateToken, createToken),
 		handle(api.RevokeToken, revokeToken),
@@ -24,13 +24,13 @@ func whoAmI(r *server.Request, _ api.NoParams) (api.Identity, error) {
 	return r.Caller.Identity(), nil
 }
 
-func keepSession(r *server.Request, p api.SessionParams) (api.Done, error) {
-	begun, err := r.Tokens.KeepSession(r.Context(), r.Caller, p.ID)
+func keepAlive(r *server.Request, p api.KeepAliveParams) (api.Done, error) {
+	begun, err := r.Tokens.KeepAlive(r.Context(), r.Caller, p.ID)
 	return api.Done{Changed: begun}, err
 }
 
-func endSession(r *server.Request, p api.SessionParams) (api.Done, error) {
-	ended, err := r.Tokens.EndSession(r.Context(), r.Caller, p.ID)
+func endKeepAlive(r *server.Request, p api.KeepAliveParams) (api.Done, error) {
+	ended, err := r.Tokens.EndKeepAlive(r.Context(), r.Caller, p.ID)
 	return api.Done{Changed: ended}, err
 }
 
@@ -43,7 +43,7 @@ func createToken(r *server.Request, p api.CreateTokenParams) (api.NewToken, erro
 }
 
 func revokeToken(r *server.Request, p api.TokenParams) (api.Token, error) {
-	return r.Tokens.Revoke(r.Context(), r.Caller, p.Name)
+	return r.Tokens.Revoke(r.Context(), r.Caller, p)
 }
 
 func listAudit(r *server.Request, p api.AuditParams) (api.Page[api.AuditEntry], error) {

@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/hex"
@@ -37,6 +38,15 @@ type Authority struct {
 }
 
 func (a *Authority) id() string { return a.cert.Subject.SerialNumber }
+
+// Fingerprint is that of the authority's certificate.
+func (a *Authority) Fingerprint() string { return Fingerprint(a.cert.Raw) }
+
+// Fingerprint is the SHA-256 of a certificate in DER, in hexadecimal. Browsers and openssl show the same digits.
+func Fingerprint(der []byte) string {
+	sum := sha256.Sum256(der)
+	return hex.EncodeToString(sum[:])
+}
 
 func findAuthority(authorities []*Authority, id string) *Authority {
 	for _, a := range authorities {

@@ -21,6 +21,7 @@ const (
 	Locks           Kind = "locks"
 	Audit           Kind = "audit_log"
 	Tokens          Kind = "tokens"
+	Sessions        Kind = "sessions"
 	Secrets         Kind = "secrets"
 	Chains          Kind = "chains"
 	Runs            Kind = "runs"
@@ -42,6 +43,7 @@ var kinds = map[Kind]struct{ what, remedy string }{
 	Locks:      {"locks, held or ended", "end those that `tfstate state locks` shows; the ended ones are being pruned"},
 	Audit:      {"entries of the audit log", "the oldest are being pruned, so send fewer requests"},
 	Tokens:     {"tokens", "revoke those that you no longer need, with `tfstate token revoke`"},
+	Sessions:   {"sessions", "end those that you no longer need, with `tfstate session revoke`"},
 	Secrets:    {"secrets", "remove those that you no longer need, as with `tfstate secret rm NAME`"},
 	Chains:     {"the sources, inputs and plans of chains", "delete the chains that you no longer need; an upload that is not used expires in an hour"},
 	Runs:       {"runs and their logs", "the older ones are being pruned, so try again"},

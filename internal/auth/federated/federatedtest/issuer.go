@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -36,7 +37,11 @@ type Issuer struct {
 	Fetches, Requests atomic.Int64
 	// KeysURL is what discovery names. It may be changed before the first request.
 	KeysURL string
-	key     atomic.Pointer[jose.JSONWebKey]
+	// TokenURL is the same, for single sign-on.
+	TokenURL string
+	key      atomic.Pointer[jose.JSONWebKey]
+	// logins has a login by its code, and later by its access token.
+	logins sync.Map
 }
 
 // NewIssuer starts an issuer that lives as long as the test.
@@ -48,9 +53,13 @@ func NewIssuer(tb testing.TB) *Issuer {
 	tb.Cleanup(server.Close)
 	issuer.URL = server.URL
 	issuer.KeysURL = server.URL + "/keys"
+	issuer.TokenURL = server.URL + "/token"
 	issuer.CA = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	return issuer
 }
+
+const discovery = `{"issuer":"%s","jwks_uri":"%s","token_endpoint":"%s",` +
+	`"authorization_endpoint":"%[1]s/authorize","userinfo_endpoint":"%[1]s/userinfo"}`
 
 func (i *Issuer) serve(w http.ResponseWriter, r *http.Request) {
 	i.Requests.Add(1)
@@ -59,7 +68,11 @@ func (i *Issuer) serve(w http.ResponseWriter, r *http.Request) {
 	case i.Down.Load():
 		http.Error(w, "down", http.StatusBadGateway)
 	case r.URL.Path == "/.well-known/openid-configuration":
-		_, _ = fmt.Fprintf(w, `{"issuer":%q,"jwks_uri":%q}`, i.URL, i.KeysURL)
+		_, _ = fmt.Fprintf(w, discovery, i.URL, i.KeysURL, i.TokenURL)
+	case r.URL.Path == "/token":
+		i.serveToken(w, r)
+	case r.URL.Path == "/userinfo":
+		i.serveUserInfo(w, r)
 	case r.URL.Path == "/keys":
 		i.Fetches.Add(1)
 		_, _ = w.Write(i.Keys())

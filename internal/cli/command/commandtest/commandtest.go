@@ -62,6 +62,7 @@ func New(t *testing.T, commands ...func() *cobra.Command) *CLI {
 	t.Setenv("TFSTATE_SERVER", cli.URL)
 	t.Setenv("TFSTATE_DATA_DIR", string(cli.DataDir))
 	t.Setenv("TFSTATE_WORK_DIR", t.TempDir())
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
 	t.Setenv("TERM", "dumb")
 	return cli
 }

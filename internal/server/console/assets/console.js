@@ -83,11 +83,18 @@ async function follow(log) {
 
 addEventListener("keydown", (event) => {
   const search = document.getElementById("search");
-  if (event.key === "/" && search && !event.target.matches("input, select") && !event.ctrlKey && !event.metaKey) {
+  if (event.key === "/" && search && !event.target.matches("input, select, textarea") && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     search.select();
   }
 });
+
+// The answer to such a form is shown only once, and a second click would throw it away.
+for (const form of document.querySelectorAll("form[data-once]")) {
+  const button = form.querySelector("button");
+  form.addEventListener("submit", () => (button.disabled = true));
+  addEventListener("pageshow", () => (button.disabled = false));
+}
 
 keepCurrent(Number(document.body.dataset.refresh));
 const log = document.getElementById("log");

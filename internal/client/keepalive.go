@@ -15,25 +15,25 @@ import (
 )
 
 const (
-	sessionRenewal = api.SessionTTL / 12
-	// sessionTimeout limits one call about a session.
-	sessionTimeout = 10 * time.Second
+	keepAliveRenewal = api.KeepAliveTTL / 12
+	// keepAliveTimeout limits one call about a keep-alive.
+	keepAliveTimeout = 10 * time.Second
 )
 
-// KeepSession keeps a JWT good past its expiry, until end is called. With another credential it does nothing.
-// A command that ends soon, with a JWT that has time left, makes no call.
-func (c *Client) KeepSession(ctx context.Context) (end func()) {
+// KeepAlive keeps a JWT or a session good past its expiry, until end is called. With another credential it does nothing.
+// A command that ends soon, with a session or with a JWT that has time left, makes no call.
+func (c *Client) KeepAlive(ctx context.Context) (end func()) {
 	expires, isJWT := expiryOf(c.cfg.Token)
-	if !isJWT {
+	if !isJWT && api.SessionID(c.cfg.Token) == "" {
 		return func() {}
 	}
-	s := &session{client: c, id: rand.Text()}
-	if time.Until(expires) < api.SessionTTL {
-		s.call(ctx, api.KeepSession)
+	s := &keepAlive{client: c, id: rand.Text()}
+	if isJWT && time.Until(expires) < api.KeepAliveTTL {
+		s.call(ctx, api.KeepAlive)
 	}
 
 	// A command that has been interrupted still has its state to save.
-	// Also, a renewal that was cut short could begin a session that nothing ends.
+	// Also, a renewal that was cut short could begin a keep-alive that nothing ends.
 	ctx = context.WithoutCancel(ctx)
 	stop := make(chan struct{})
 	stopped := make(chan struct{})
@@ -45,35 +45,35 @@ func (c *Client) KeepSession(ctx context.Context) (end func()) {
 		close(stop)
 		<-stopped
 		if s.begun {
-			s.call(ctx, api.EndSession)
+			s.call(ctx, api.EndKeepAlive)
 		}
 	})
 }
 
-type session struct {
+type keepAlive struct {
 	client *Client
 	id     string
-	// begun is set once the server is known to have the session.
+	// begun is set once the server is known to have the keep-alive.
 	begun bool
 }
 
-func (s *session) renewUntil(ctx context.Context, stop <-chan struct{}) {
-	tick := time.Tick(sessionRenewal)
+func (s *keepAlive) renewUntil(ctx context.Context, stop <-chan struct{}) {
+	tick := time.Tick(keepAliveRenewal)
 	for {
 		select {
 		case <-stop:
 			return
 		case <-tick:
-			s.call(ctx, api.KeepSession)
+			s.call(ctx, api.KeepAlive)
 		}
 	}
 }
 
 // call ignores a failure. The next renewal tries again, and the command's own calls say what is wrong.
-func (s *session) call(ctx context.Context, op api.Operation[api.SessionParams, api.Done]) {
-	ctx, cancel := context.WithTimeout(ctx, sessionTimeout)
+func (s *keepAlive) call(ctx context.Context, op api.Operation[api.KeepAliveParams, api.Done]) {
+	ctx, cancel := context.WithTimeout(ctx, keepAliveTimeout)
 	defer cancel()
-	if _, err := Call(ctx, s.client, op, api.SessionParams{ID: s.id}); err == nil {
+	if _, err := Call(ctx, s.client, op, api.KeepAliveParams{ID: s.id}); err == nil {
 		s.begun = true
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// sessionServer takes half a second to answer about a session, and notes each call as METHOD@SECOND.
-type sessionServer struct {
+// keepAliveServer takes half a second to answer about a keep-alive, and notes each call as METHOD@SECOND.
+type keepAliveServer struct {
 	began time.Time
 	// down is the second at which it fails.
 	down  int
@@ -23,7 +23,7 @@ type sessionServer struct {
 	ids   map[string]bool
 }
 
-func (s *sessionServer) RoundTrip(r *http.Request) (*http.Response, error) {
+func (s *keepAliveServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	second := int(time.Since(s.began).Seconds())
 	s.calls, s.ids[r.URL.RequestURI()] = append(s.calls, fmt.Sprintf("%s@%d", r.Method, second)), true
 	select {
@@ -37,7 +37,7 @@ func (s *sessionServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}")), Request: r}, nil
 }
 
-func TestASessionLastsAsLongAsItsCommand(t *testing.T) {
+func TestAKeepAliveLastsAsLongAsItsCommand(t *testing.T) {
 	for name, c := range map[string]struct {
 		left, runs time.Duration
 		want       string
@@ -51,12 +51,12 @@ func TestASessionLastsAsLongAsItsCommand(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				encode := base64.RawURLEncoding.EncodeToString
 				jwt := encode([]byte(`{"alg":"ES256"}`)) + "." + encode(fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(c.left).Unix())) + ".c2ln"
-				server := &sessionServer{began: time.Now(), down: 20, ids: map[string]bool{}}
+				server := &keepAliveServer{began: time.Now(), down: 20, ids: map[string]bool{}}
 				client := New(Config{Servers: []string{"https://127.0.0.1"}, Token: jwt})
 				client.http.Transport = server
 
 				ctx, interrupt := context.WithCancel(t.Context())
-				end := client.KeepSession(ctx)
+				end := client.KeepAlive(ctx)
 				interrupt() // the command still has its state to save
 				time.Sleep(c.runs)
 				end()
