@@ -28,6 +28,7 @@ import (
 	"tfstate/internal/cli/secretcmd"
 	"tfstate/internal/cli/servecmd"
 	"tfstate/internal/cli/statecmd"
+	"tfstate/internal/cli/workspacecmd"
 	"tfstate/internal/config"
 )
 
@@ -69,6 +70,7 @@ func Root() *cobra.Command {
 		chaincmd.Chain(),
 		policycmd.Policy(),
 		statecmd.State(),
+		workspacecmd.Workspace(),
 		secretcmd.Secret(),
 		accesscmd.Token(),
 		accesscmd.Session(),
