@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tfstate/internal/cli/profile"
 	"tfstate/internal/client"
 	"tfstate/internal/daemon"
 	"tfstate/internal/problem"
@@ -64,6 +65,7 @@ func connect(cmd *cobra.Command, stores localStores) (*Connection, error) {
 	}
 	conn := &Connection{releaseMember: func() {}}
 	if attach {
+		warnOfProfile(cmd)
 		conn.releaseMember, conn.StartedMember, err = daemon.Attach(cmd.Context(), DataDir(cmd), Version(cmd), cmd.ErrOrStderr())
 		if err != nil {
 			return nil, err
@@ -77,6 +79,14 @@ func connect(cmd *cobra.Command, stores localStores) (*Connection, error) {
 	conn.Client = client.New(conn.Config)
 	conn.endKeepAlive = conn.Client.KeepAlive(cmd.Context())
 	return conn, nil
+}
+
+// warnOfProfile is for someone who is logged in and gives --local. Their next command would find none of these states.
+func warnOfProfile(cmd *cobra.Command) {
+	saved, _ := profile.Load() // a damaged one stops that command
+	if saved.Exists() && Setting(cmd, "data-dir") == "" {
+		Say(cmd, "You are logged in, so commands use this local store only with --local or --data-dir %s.", problem.Arg(string(DataDir(cmd))))
+	}
 }
 
 // needsLocalMember reports whether the command must see to it that a member runs in the data directory.

@@ -154,7 +154,7 @@ func TestConsoleApprovesAndFollowsChains(t *testing.T) {
 	}
 	require.Equal(t, 403, tab.open("/ui/"+actions[0]))
 	require.Equal(t, 403, tab.open("/ui/audit"))
-	require.Empty(t, member.Audit("--actor", "viewer"))
+	require.Equal(t, member.Audit("--action", "session.begin", "--actor", "viewer"), member.Audit("--actor", "viewer"), "a login, and no change")
 
 	tab.press("Log out")
 	tab.logIn(member.CreateToken("ann", "write:*"))

@@ -40,9 +40,9 @@ func TestReadmeWordForWord(t *testing.T) {
 	require.Regexp(t, `(?m)^1 +current +1 `, harness.RequireSuccess(t, harness.Run(t, asNewUser(use))))
 	member.Stop()
 
-	// This block needs the developer's home for Go's caches, so the variables keep tfstate out of it.
+	// This block needs the developer's home for Go's caches, so the variables keep tfstate out of it, and away from their profile.
 	printed := inRepository(t, chain, path, listen, "XDG_DATA_HOME="+t.TempDir(), "XDG_STATE_HOME="+t.TempDir(),
-		"TFSTATE_SERVER=", "TFSTATE_TOKEN=", "TFSTATE_DATA_DIR=")
+		"TFSTATE_SERVER=", "TFSTATE_TOKEN=", "TFSTATE_DATA_DIR="+t.TempDir())
 	require.Regexp(t, `(?m)^dns +applied +2 `, printed)
 }
 
