@@ -20,7 +20,7 @@ func checkLinearizable(t *testing.T, run *traffic, name, evidence string) {
 	if porcupine.CheckOperationsTimeout(model, history, harness.Timeout) == porcupine.Ok {
 		return
 	}
-	path := filepath.Join(evidence, name+".html")
+	path := filepath.Join(evidence, filepath.Base(name)+".html")
 	outcome, info := porcupine.CheckOperationsVerbose(model, history, harness.Timeout)
 	require.NoError(t, porcupine.VisualizePath(model, info, path))
 	run.violation("%s is not linearizable (%s); see %s", name, outcome, path)
@@ -43,7 +43,7 @@ func checkStoredHistory(t *testing.T, run *traffic, cluster *harness.Cluster, to
 			run.violation("version %d of %s is not whole: %v", version.Version, name, err)
 		}
 	}
-	acknowledged := 0
+	acknowledged := map[string]int{}
 	unknown := 0
 	for _, op := range run.ops[name] {
 		if op.kind != opWrite && op.kind != opPush {
@@ -55,12 +55,12 @@ func checkStoredHistory(t *testing.T, run *traffic, cluster *harness.Cluster, to
 		case op.unknown:
 			unknown++
 		case !op.refused:
-			acknowledged++
+			acknowledged[op.protocol]++
 			if stored[op.value] == 0 {
 				run.violation("acknowledged and lost: %s", op)
 			}
 		}
 	}
-	t.Logf("%s: %d ops, %d acknowledged writes, %d of unknown outcome", name, len(run.ops[name]), acknowledged, unknown)
-	require.NotZero(t, acknowledged)
+	t.Logf("%s: %d ops, acknowledged writes %v, %d of unknown outcome", name, len(run.ops[name]), acknowledged, unknown)
+	require.NotEmpty(t, acknowledged)
 }

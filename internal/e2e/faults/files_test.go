@@ -58,7 +58,7 @@ func flipKeyWhenIdle(r *faultRun, victim *harness.Member) {
 	r.cluster.WaitHealthy().WaitCompacted()
 	victim.WaitCompacted()
 	victim.Stop()
-	const state = "locked-0"
+	const state = "acme/locked-0"
 	kind := damagetest.Kind{Harm: damagetest.Flip, Place: damagetest.LiveKey("tfstate/state/" + state)}
 	done, err := kind.Apply(victim.DataDir(), r.random)
 	require.NoError(r.t, err)
@@ -72,7 +72,7 @@ func flipKeyWhenIdle(r *faultRun, victim *harness.Member) {
 // suspendTraffic returns when no client has a request under way, and each state has been written.
 func (r *faultRun) suspendTraffic() (resume func()) {
 	harness.Eventually(r.t, func() error {
-		_, err := harness.Get[api.State](r.servers[r.cluster.Members[0]], "/api/v1/state?name=locked-0")
+		_, err := harness.Get[api.State](r.servers[r.cluster.Members[0]], "/api/v1/state?name=acme/locked-0")
 		return err
 	})
 	stuck := time.AfterFunc(harness.Timeout, r.abort)
@@ -84,14 +84,16 @@ func (r *faultRun) suspendTraffic() (resume func()) {
 	return resume
 }
 
-// readThrough adds one member's answer about a state to what the clients have seen.
+// readThrough adds one member's answers about a state, in each protocol, to what the clients have seen.
 func (r *faultRun) readThrough(member *harness.Member, state string) {
 	r.t.Helper()
-	reader := r.traffic.clientOf(r.servers[member], state)
-	harness.Eventually(r.t, func() error {
-		r.cluster.RequireRunning()
-		return harness.Check(reader.read(), "member %s does not answer", member.Name)
-	})
+	for _, protocol := range r.protocols {
+		reader := r.traffic.clientOf(r.servers[member], state, protocol)
+		harness.Eventually(r.t, func() error {
+			r.cluster.RequireRunning()
+			return harness.Check(reader.read(), "member %s does not answer through %s", member.Name, protocol)
+		})
+	}
 }
 
 // revert makes a member forget writes that it has acknowledged. The other two have them, so the clients must notice nothing.

@@ -45,7 +45,11 @@ func TestFaultsLong(t *testing.T) {
 				return
 			}
 			cluster, links := startClusterOnHosts(t, faultEnv...)
-			r := startRun(t, cluster, seed, light)
+			protocols := bothProtocols
+			if *firstRelease {
+				protocols = firstProtocol
+			}
+			r := startRunWith(t, cluster, seed, light, protocols)
 			r.inject(chosenFaults(t, links), min(faultsPerSeed, *faultCount-done))
 			require.Empty(t, r.finish())
 		})

@@ -20,6 +20,9 @@ const (
 	opPush  operationKind = "push"
 )
 
+// unnamedHolder stands for any other lock. The protocol of the cloud block does not say which is in the way.
+const unnamedHolder = "(unnamed)"
+
 // operation is what one client saw. Versions are told apart by value, which is 0 for "no state".
 type operation struct {
 	kind    operationKind
@@ -27,18 +30,19 @@ type operation struct {
 	lockID  string
 	value   uint64
 	refused bool
-	// holder is the lock that a refused opLock was told of.
+	// holder is the lock that a refused opLock was told of, or unnamedHolder.
 	holder string
 	// unknown marks a request that got no definite answer. It may take effect at any later time, or never.
-	unknown bool
-	client  int
+	unknown  bool
+	client   int
+	protocol string
 	// called and returned are nanoseconds since the traffic began.
 	called, returned int64
 }
 
 func (op operation) String() string {
-	return fmt.Sprintf("%s %s lock=%s value=%d refused=%t holder=%s unknown=%t", op.kind, op.state, op.lockID,
-		op.value, op.refused, op.holder, op.unknown)
+	return fmt.Sprintf("%s %s through %s lock=%s value=%d refused=%t holder=%s unknown=%t", op.kind, op.state, op.protocol,
+		op.lockID, op.value, op.refused, op.holder, op.unknown)
 }
 
 // modelState is all that the model knows of one state: its current version, and the ID of its lock.
@@ -62,7 +66,7 @@ func (s modelState) step(op operation) (legal bool, next modelState) {
 	default: // opLock
 		if op.refused {
 			heldByAnother := s.holder != "" && s.holder != op.lockID
-			return heldByAnother && s.holder == op.holder, s
+			return heldByAnother && (s.holder == op.holder || op.holder == unnamedHolder), s
 		}
 		return s.holder == "", modelState{value: s.value, holder: op.lockID}
 	}
@@ -116,14 +120,15 @@ func TestTheModelAcceptsOnlyLegalHistories(t *testing.T) {
 			lock, {kind: opLock, lockID: "b", refused: true, holder: "a"}, {kind: opWrite, lockID: "a", value: 1},
 			unlock, read(1),
 		}, true},
-		"unknown never lands":   {[]operation{push(1), maybe(2), read(1)}, true},
-		"unknown lands late":    {[]operation{maybe(1), push(2), read(2), read(1)}, true},
-		"unknown lands twice":   {[]operation{maybe(1), read(1), push(2), read(1)}, false},
-		"lost write":            {[]operation{push(1), push(2), read(1)}, false},
-		"false no state":        {[]operation{push(1), read(0)}, false},
-		"two holders":           {[]operation{lock, {kind: opLock, lockID: "b"}}, false},
-		"lock lost under write": {[]operation{lock, {kind: opWrite, lockID: "a", value: 1, refused: true}}, false},
-		"refused for nothing":   {[]operation{lock, unlock, {kind: opLock, lockID: "b", refused: true, holder: "a"}}, false},
+		"unknown never lands":     {[]operation{push(1), maybe(2), read(1)}, true},
+		"unknown lands late":      {[]operation{maybe(1), push(2), read(2), read(1)}, true},
+		"unknown lands twice":     {[]operation{maybe(1), read(1), push(2), read(1)}, false},
+		"lost write":              {[]operation{push(1), push(2), read(1)}, false},
+		"false no state":          {[]operation{push(1), read(0)}, false},
+		"two holders":             {[]operation{lock, {kind: opLock, lockID: "b"}}, false},
+		"lock lost under write":   {[]operation{lock, {kind: opWrite, lockID: "a", value: 1, refused: true}}, false},
+		"refused by its own lock": {[]operation{lock, {kind: opLock, lockID: "a", refused: true, holder: unnamedHolder}}, false},
+		"refused for nothing":     {[]operation{lock, unlock, {kind: opLock, lockID: "b", refused: true, holder: "a"}}, false},
 	} {
 		for i := range history.ops {
 			history.ops[i].called = int64(2 * i)

@@ -68,11 +68,12 @@ func TestFaultsShort(t *testing.T) {
 
 // faultRun is a cluster under traffic.
 type faultRun struct {
-	t       *testing.T
-	cluster *harness.Cluster
-	token   string
-	servers map[*harness.Member]harness.HTTPClient
-	traffic *traffic
+	t         *testing.T
+	cluster   *harness.Cluster
+	token     string
+	protocols []protocol
+	servers   map[*harness.Member]harness.HTTPClient
+	traffic   *traffic
 	// abort ends the clients at once.
 	abort  func()
 	random *rand.Rand
@@ -82,8 +83,13 @@ type faultRun struct {
 
 func startRun(t *testing.T, cluster *harness.Cluster, seed uint64, pace pace) *faultRun {
 	t.Helper()
+	return startRunWith(t, cluster, seed, pace, bothProtocols)
+}
+
+func startRunWith(t *testing.T, cluster *harness.Cluster, seed uint64, pace pace, protocols []protocol) *faultRun {
+	t.Helper()
 	r := &faultRun{
-		t: t, cluster: cluster, token: cluster.Members[0].CreateToken("traffic", "write:*"),
+		t: t, cluster: cluster, protocols: protocols, token: cluster.Members[0].CreateToken("traffic", "write:*"),
 		servers: map[*harness.Member]harness.HTTPClient{}, random: rand.New(rand.NewPCG(seed, 0)), evidence: harness.KeepIfFailed(t),
 	}
 	cluster.SaveLogsTo(r.evidence)
@@ -94,7 +100,7 @@ func startRun(t *testing.T, cluster *harness.Cluster, seed uint64, pace pace) *f
 	}
 	ctx, abort := context.WithCancel(t.Context())
 	r.abort = abort
-	r.traffic = startTraffic(ctx, servers, seed, pace)
+	r.traffic = startTraffic(ctx, servers, seed, pace, protocols)
 	t.Cleanup(r.traffic.clients.Wait)
 	return r
 }
@@ -156,6 +162,11 @@ func (r *faultRun) finish() []string {
 	for _, name := range slices.Sorted(maps.Keys(r.traffic.ops)) {
 		checkLinearizable(r.t, r.traffic, name, r.evidence)
 		checkStoredHistory(r.t, r.traffic, r.cluster, r.token, name)
+	}
+	ops := slices.Concat(slices.Collect(maps.Values(r.traffic.ops))...)
+	for _, protocol := range r.protocols {
+		wrote := func(op operation) bool { return op.protocol == protocol.String() && op.kind == opWrite && !op.refused }
+		require.True(r.t, slices.ContainsFunc(ops, wrote), "no client wrote through %s", protocol)
 	}
 	return r.traffic.violations
 }

@@ -62,18 +62,20 @@ func contentOf(value uint64) []byte {
 
 const (
 	clientCount = 8
-	pushedState = "pushed"
+	pushedState = "acme/pushed"
 )
 
 // startTraffic has three clients contend for the lock of each of two states, and two push to and read a third.
-func startTraffic(ctx context.Context, servers []harness.HTTPClient, seed uint64, pace pace) *traffic {
+// The clients of each state take turns at the protocols.
+func startTraffic(ctx context.Context, servers []harness.HTTPClient, seed uint64, pace pace, protocols []protocol) *traffic {
 	run := &traffic{pace: pace, began: time.Now(), ctx: ctx, ops: map[string][]operation{}}
 	for id := range clientCount {
 		client := &trafficClient{traffic: run, servers: servers, id: id, random: rand.New(rand.NewPCG(seed, uint64(id)))}
 		client.state = pushedState
+		client.protocol = protocols[id%len(protocols)]
 		round := client.pushOrRead
 		if id < 6 {
-			client.state = fmt.Sprint("locked-", id%2)
+			client.state = fmt.Sprint("acme/locked-", id/3)
 			round = client.lockedUpdate
 		}
 		run.clients.Go(func() {
@@ -95,9 +97,10 @@ func (t *traffic) suspend() (resume func()) {
 }
 
 // clientOf returns a further client, which asks one member about one state.
-func (t *traffic) clientOf(server harness.HTTPClient, state string) *trafficClient {
+func (t *traffic) clientOf(server harness.HTTPClient, state string, protocol protocol) *trafficClient {
 	return &trafficClient{
-		traffic: t, servers: []harness.HTTPClient{server}, id: clientCount, state: state, random: rand.New(rand.NewPCG(0, 0)),
+		traffic: t, servers: []harness.HTTPClient{server}, id: clientCount, state: state, protocol: protocol,
+		random: rand.New(rand.NewPCG(0, 0)),
 	}
 }
 
@@ -110,12 +113,13 @@ func (t *traffic) violation(format string, args ...any) {
 }
 
 type trafficClient struct {
-	traffic *traffic
-	servers []harness.HTTPClient
-	id      int
-	state   string
-	random  *rand.Rand
-	locks   int
+	traffic  *traffic
+	servers  []harness.HTTPClient
+	id       int
+	state    string
+	protocol protocol
+	random   *rand.Rand
+	locks    int
 }
 
 func (c *trafficClient) pause() { time.Sleep(time.Duration(c.random.Int64N(int64(c.traffic.pace)))) }
@@ -123,6 +127,7 @@ func (c *trafficClient) pause() { time.Sleep(time.Duration(c.random.Int64N(int64
 func (c *trafficClient) record(op operation, call int64) {
 	op.state = c.state
 	op.client = c.id
+	op.protocol = c.protocol.String()
 	op.called = call
 	op.returned = c.traffic.now()
 	if op.kind == opWrite && !op.refused {
@@ -133,30 +138,32 @@ func (c *trafficClient) record(op operation, call int64) {
 	c.traffic.ops[c.state] = append(c.traffic.ops[c.state], op)
 }
 
+func succeeded(reply harness.Response) bool { return reply.Status == 200 || reply.Status == 201 }
+
 // once asks any member, and reports whether the answer is definite.
-func (c *trafficClient) once(method, path string, body []byte) (harness.Response, bool) {
+func (c *trafficClient) once(req request) (harness.Response, bool) {
 	ctx, cancel := context.WithTimeout(c.traffic.ctx, attemptTimeout)
 	defer cancel()
 	server := c.servers[c.random.IntN(len(c.servers))]
 	damaged := c.traffic.damaged.Load()
-	reply, err := server.Try(ctx, method, path, body)
+	reply, err := server.Try(ctx, req.method, req.path, req.body, "Terraform-Version", "1.15.5")
 	damaged = damaged || c.traffic.damaged.Load()
 	switch {
 	case err != nil || reply.Status == 503:
 		return reply, false
 	case reply.Status == 500 && damaged:
 		return reply, false
-	case !slices.Contains([]int{200, 404, 409, 423}, reply.Status):
-		c.traffic.violation("%s %s was answered %d: %s", method, path, reply.Status, reply.Body)
+	case !slices.Contains([]int{200, 201, 404, 409, 423}, reply.Status):
+		c.traffic.violation("%s %s was answered %d: %s", req.method, req.path, reply.Status, reply.Body)
 		return reply, false
 	}
 	return reply, true
 }
 
 // retry repeats a request, as Terraform does, until the answer is definite. All tries count as one operation.
-func (c *trafficClient) retry(method, path string, body []byte) (harness.Response, bool) {
+func (c *trafficClient) retry(req request) (harness.Response, bool) {
 	for c.traffic.ctx.Err() == nil {
-		if reply, definite := c.once(method, path, body); definite {
+		if reply, definite := c.once(req); definite {
 			return reply, true
 		}
 		c.pause()
@@ -167,7 +174,7 @@ func (c *trafficClient) retry(method, path string, body []byte) (harness.Respons
 // read reports whether it got a definite answer.
 func (c *trafficClient) read() bool {
 	call := c.traffic.now()
-	reply, definite := c.once("GET", "/states/"+c.state, nil)
+	reply, definite := c.protocol.read(c)
 	if !definite {
 		return false
 	}
@@ -192,41 +199,39 @@ func (c *trafficClient) pushOrRead() {
 	}
 	value := c.traffic.values.Add(1)
 	call := c.traffic.now()
-	reply, definite := c.once("PUT", "/api/v1/state/content?force=true&name="+c.state, contentOf(value))
-	if definite && reply.Status != 200 {
+	reply, definite := c.once(c.protocol.push(c.state, contentOf(value)))
+	if definite && !succeeded(reply) {
 		c.traffic.violation("a forced push was answered %d: %s", reply.Status, reply.Body)
 	}
 	c.record(operation{kind: opPush, value: value, unknown: !definite}, call)
 }
 
 func (c *trafficClient) lockedUpdate() {
-	c.locks++
-	id := fmt.Sprint(c.id, "-", c.locks)
-	path := "/states/" + c.state
-	if !c.lock(id, path) {
+	id, began := c.protocol.begin(c)
+	if !began || !c.lock(id) {
 		return
 	}
 	c.read()
 	for range 1 + c.random.IntN(2) {
 		value := c.traffic.values.Add(1)
 		call := c.traffic.now()
-		if reply, definite := c.retry("POST", path+"?ID="+id, contentOf(value)); definite {
-			c.record(operation{kind: opWrite, lockID: id, value: value, refused: reply.Status != 200}, call)
+		if reply, definite := c.retry(c.protocol.write(c.state, id, contentOf(value))); definite {
+			c.record(operation{kind: opWrite, lockID: id, value: value, refused: !succeeded(reply)}, call)
 		}
 	}
 	call := c.traffic.now()
-	if reply, definite := c.retry("UNLOCK", path, harness.LockJSON(id)); definite {
-		c.record(operation{kind: opUnlock, lockID: id, refused: reply.Status != 200}, call)
+	if reply, definite := c.retry(c.protocol.unlock(c.state, id)); definite {
+		c.record(operation{kind: opUnlock, lockID: id, refused: !succeeded(reply)}, call)
 	}
 }
 
 // lock waits for the lock under one ID, as -lock-timeout does. A try without an
 // answer may take the lock at any later time, so the operation begins with the first such try.
-func (c *trafficClient) lock(id, path string) bool {
+func (c *trafficClient) lock(id string) bool {
 	earliest := int64(-1)
 	for ; c.traffic.ctx.Err() == nil; c.pause() {
 		call := c.traffic.now()
-		reply, definite := c.once("LOCK", path, harness.LockJSON(id))
+		reply, definite := c.once(c.protocol.lock(c.state, id))
 		if earliest < 0 && (!definite || reply.Status == 200) {
 			earliest = call
 		}
@@ -237,10 +242,9 @@ func (c *trafficClient) lock(id, path string) bool {
 			c.record(operation{kind: opLock, lockID: id}, earliest)
 			return true
 		}
-		var holder struct{ ID string }
-		_ = json.Unmarshal(reply.Body, &holder)
-		c.record(operation{kind: opLock, lockID: id, refused: true, holder: holder.ID}, call)
-		if holder.ID == "" {
+		holder := c.protocol.holder(reply)
+		c.record(operation{kind: opLock, lockID: id, refused: true, holder: holder}, call)
+		if holder == "" {
 			return false // told that its ID has ended, which the model will not accept
 		}
 		c.read()

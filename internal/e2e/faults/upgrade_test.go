@@ -20,7 +20,7 @@ func TestRollingUpgrade(t *testing.T) {
 		member.Program = []string{released}
 	}
 	cluster.Form()
-	u := &upgrade{faultRun: startRun(t, cluster, *faultSeed, light), applied: map[*harness.Member]*harness.Workspace{}}
+	u := &upgrade{faultRun: startRunWith(t, cluster, *faultSeed, light, firstProtocol), applied: map[*harness.Member]*harness.Workspace{}}
 	for _, member := range cluster.Members {
 		u.applied[member] = member.Workspace("tofu", u.token, "applied", "")
 	}
@@ -54,7 +54,7 @@ func TestRollingUpgradeSurvivesDamage(t *testing.T) {
 		member.Program = []string{harness.FirstRelease(t)}
 	}
 	cluster.Form()
-	r := startRun(t, cluster, *faultSeed, light)
+	r := startRunWith(t, cluster, *faultSeed, light, firstProtocol)
 	for _, name := range []string{"flip when idle", "unusable files", "revert"} {
 		cluster.WaitHealthy()
 		r.awaitWrites()

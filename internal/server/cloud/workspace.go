@@ -114,5 +114,9 @@ func readWorkspace(r *server.Request, name api.StateName) error {
 func replyWorkspace(r *server.Request, status int, w api.Workspace) error {
 	described := workspaceResource(r.Caller, w)
 	described.ID = idForClient(r, w)
+	if clientVersion(r) != "" && w.Execution == api.ExecutionLocal {
+		// Otherwise some commands would refuse a client of any other version, as they do with no other backend.
+		described.Attributes.TerraformVersion = workspace.Latest
+	}
 	return reply(r, status, described)
 }
