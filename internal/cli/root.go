@@ -23,6 +23,7 @@ import (
 	"tfstate/internal/cli/command"
 	"tfstate/internal/cli/importcmd"
 	"tfstate/internal/cli/keycmd"
+	"tfstate/internal/cli/logincmd"
 	"tfstate/internal/cli/policycmd"
 	"tfstate/internal/cli/secretcmd"
 	"tfstate/internal/cli/servecmd"
@@ -62,6 +63,8 @@ func Root() *cobra.Command {
 		servecmd.Serve(),
 		servecmd.Reload(),
 		keycmd.Keygen(),
+		logincmd.Login(),
+		logincmd.Logout(),
 		backendcmd.Backend(),
 		backendcmd.Exec(),
 		chaincmd.Chain(),
@@ -70,6 +73,7 @@ func Root() *cobra.Command {
 		workspacecmd.Workspace(),
 		secretcmd.Secret(),
 		accesscmd.Token(),
+		accesscmd.Session(),
 		accesscmd.WhoAmI(),
 		accesscmd.Audit(),
 		clustercmd.Cluster(),
