@@ -42,8 +42,7 @@ type CancelRemoteParams struct {
 // RemoteSpec is what a remote run is to plan, besides the files that were uploaded.
 type RemoteSpec struct {
 	Engine string `json:"engine"`
-	// EngineVersion, WorkingDirectory, Vars and Env are the workspace's settings when the run was queued.
-	EngineVersion    string            `json:"engine_version,omitempty"`
+	// WorkingDirectory, Vars and Env are the workspace's settings when the run was queued.
 	WorkingDirectory string            `json:"working_directory,omitempty"`
 	Vars             map[string]string `json:"vars,omitempty"`
 	Env              map[string]string `json:"env,omitempty"`

@@ -20,5 +20,5 @@ func OfRemoteRun(id api.InstanceID, spec api.RemoteSpec) *Chain {
 	if spec.NoRefresh {
 		module.PlanArguments = append(module.PlanArguments, "-refresh=false")
 	}
-	return &Chain{InstanceID: id, Engine: spec.Engine, EngineVersion: spec.EngineVersion, Modules: []*Module{module}}
+	return &Chain{InstanceID: id, Engine: spec.Engine, Modules: []*Module{module}}
 }

@@ -113,7 +113,6 @@ func (s *Service) QueueRemote(ctx context.Context, caller auth.Caller, request R
 // document returns the spec with the workspace's settings, as it is stored.
 func (r RemoteRequest) document() []byte {
 	document := remoteDocument(r.Spec)
-	document.EngineVersion = r.Workspace.TerraformVersion
 	document.WorkingDirectory = r.Workspace.WorkingDirectory
 	document.Vars = r.Workspace.Vars
 	document.Env = r.Workspace.Env

@@ -87,7 +87,6 @@ func (q queuedRemote) blobs() []blob.Ref {
 // remoteDocument is the stored form of api.RemoteSpec. Workers download these bytes as they are.
 type remoteDocument struct {
 	Engine           string            `json:"engine"`
-	EngineVersion    string            `json:"engine_version,omitempty"`
 	WorkingDirectory string            `json:"working_directory,omitempty"`
 	Vars             map[string]string `json:"vars,omitempty"`
 	Env              map[string]string `json:"env,omitempty"`

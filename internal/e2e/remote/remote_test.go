@@ -105,7 +105,7 @@ func TestPlanAndApplyWithTheirFlags(t *testing.T) {
 		two := `names=["a","b"]`
 
 		planned := laptop.Run("plan", "-detailed-exitcode", "-var", two, "-var", "size=7")
-		require.Equal(t, 2, planned.Code, planned.Stderr)
+		require.Equal(t, 2, planned.ExitCode, planned.Stderr)
 		requireAll(t, planned.Stdout, "on worker worker-1", "Plan: 2 to add", "size 7 in app")
 
 		harness.RequireFailure(t, laptop.Answer("no\n", "apply"), "Apply discarded")
@@ -127,7 +127,7 @@ func TestPlanAndApplyWithTheirFlags(t *testing.T) {
 
 		laptop.Write("broken.tf", `output "x" { value = var.missing }`)
 		failed := laptop.Run("apply", "-auto-approve")
-		require.Equal(t, 1, failed.Code)
+		require.Equal(t, 1, failed.ExitCode)
 		requireAll(t, failed.Stdout, "on broken.tf line 1", "Error: Reference to undeclared input variable")
 		require.NotContains(t, tm.Log(), password)
 	})
@@ -203,7 +203,7 @@ deny contains "b is not allowed" if input.resource_changes[_].index == "b"`)
 
 	for _, args := range [][]string{{"plan"}, {"apply", "-auto-approve"}} {
 		denied := laptop.Run(append(args, "-var", `names=["b"]`)...)
-		require.Equal(t, 1, denied.Code)
+		require.Equal(t, 1, denied.ExitCode)
 		requireAll(t, denied.Stdout, "b is not allowed", "a policy denies this plan")
 	}
 	require.Equal(t, []string{`terraform_data.r["a"]`}, laptop.Resources())
