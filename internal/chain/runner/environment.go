@@ -54,7 +54,7 @@ func (j *job) openEngine(ctx context.Context) error {
 	j.engine = engine.Engine{
 		Binary: binary,
 		Dir:    dir,
-		Env:    slices.Concat(moduleEnv, backendEnv, kubeEnv, fixedEnv),
+		Env:    slices.Concat(engine.PluginEnv(), moduleEnv, backendEnv, kubeEnv, fixedEnv),
 		Mask:   j.hide,
 		Log:    j.log,
 

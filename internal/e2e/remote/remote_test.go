@@ -224,6 +224,6 @@ func TestARemoteApplyOutlastsTheLeader(t *testing.T) {
 	tm.project.WaitAtGate()
 	leader.Kill()
 	tm.project.OpenGate()
-	requireAll(t, harness.RequireSuccess(t, wait()), "Apply complete! Resources: 1 added")
-	require.Len(t, laptop.Resources(), 1)
+	requireAll(t, harness.RequireSuccess(t, wait()), "Apply complete! Resources: 2 added")
+	require.Len(t, laptop.Resources(), 2)
 }

@@ -212,12 +212,16 @@ func TestAnyOtherRouteSaysThatItIsNotServed(t *testing.T) {
 
 func TestTheReferenceListsEveryRoute(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../../docs/reference/cloud.md")
-	require.NoError(t, err)
+	var page []byte
+	for _, name := range []string{"cloud.md", "remote-runs.md"} {
+		text, err := os.ReadFile("../../../docs/reference/" + name)
+		require.NoError(t, err)
+		page = append(page, text...)
+	}
 	for _, route := range cloud.Routes(cloud.Config{}) {
 		if route.Method != server.AnyMethod {
 			line := "`" + route.Method + " " + strings.TrimPrefix(route.Path, cloud.Prefix) + "`"
-			assert.True(t, strings.Contains(string(page), line), "docs/reference/cloud.md lacks %s", line)
+			assert.True(t, strings.Contains(string(page), line), "the reference lacks %s", line)
 		}
 	}
 }

@@ -96,7 +96,12 @@ func replyConfiguration(r *server.Request, status int, c configuration, attribut
 
 // absoluteURL returns the address of a route, by the name under which the client has reached this server.
 func absoluteURL(r *server.Request, path string) string {
-	return "https://" + r.Host + Prefix + path
+	scheme := "https://"
+	// The clients speak only HTTPS, also to a proxy that ends it. Another program may not.
+	if r.TLS == nil && r.Header.Get("Terraform-Version") == "" && r.Header.Get("X-Forwarded-Proto") != "https" {
+		scheme = "http://"
+	}
+	return scheme + r.Host + Prefix + path
 }
 
 func (cfg Config) uploadConfiguration(r *server.Request) error {
