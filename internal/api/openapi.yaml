@@ -5295,6 +5295,11 @@ paths:
           name: refresh_only
           schema:
             type: boolean
+        - description: '`unread` is set if the plan has not been read yet. Unless any plan would pass, the verdict is then `needs_plan`, and is not kept.'
+          in: query
+          name: unread
+          schema:
+            type: boolean
         - description: '`confirmed` is set, in a run on the user''s own machine, once the user has agreed to it.'
           in: query
           name: confirmed

@@ -96,6 +96,8 @@ type CheckParams struct {
 	Moves bool `query:"moves"`
 	// RefreshOnly is set if it only records that resources are gone already.
 	RefreshOnly bool `query:"refresh_only"`
+	// Unread is set if the plan has not been read yet. Unless any plan would pass, the verdict is then `needs_plan`, and is not kept.
+	Unread bool `query:"unread"`
 	// Confirmed is set, in a run on the user's own machine, once the user has agreed to it.
 	Confirmed bool `query:"confirmed"`
 	Body      Bytes

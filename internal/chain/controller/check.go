@@ -100,7 +100,11 @@ func (s *Service) tryCheck(ctx context.Context, caller auth.Caller, params api.C
 		return checkRecord{}, err
 	}
 	known.denying = api.DenyingPolicies(check.policies())
+	known.Destructive = known.Destructive || params.Unread
 	check.Verdict = verdictOn(known)
+	if params.Unread && check.Verdict != api.VerdictPassed {
+		return checkRecord{Verdict: api.VerdictNeedsPlan}, nil
+	}
 	return check, s.commitCheck(ctx, caller, live, old.Rev, check, cmp.Or(params.State, string(live.id().State(params.Module))))
 }
 

@@ -459,3 +459,27 @@ func TestAPlanWithManyMessagesKeepsEveryDenyingPolicy(t *testing.T) {
 	require.Len(t, api.DenyingPolicies(kept), 100)
 	require.Less(t, len(fmt.Sprint(kept)), 256<<10)
 }
+
+func TestAPlanPassesUnreadOnlyIfAnyWould(t *testing.T) {
+	t.Parallel()
+	unread := api.CheckParams{Module: "app", Digest: "unread", Unread: true}
+	for _, keys := range []string{"", "approval: destructive\n", "approval: manual\n", "# with a policy\n"} {
+		h := newHarness(t)
+		if strings.Contains(keys, "policy") {
+			h.putDenyingPolicy("never", "chains/*")
+		}
+		h.submit(shopFile + keys)
+		run := h.begin(api.RunApply)
+		verdict, err := h.Check(h.ctx, h.callerOf(run.token), unread, nil)
+		require.NoError(t, err)
+		writeErr := h.writeAs(h.callerOf(run.token), "app")
+		if keys == "" {
+			require.Equal(t, passed, verdict.Result)
+			require.NoError(t, writeErr)
+			continue
+		}
+		require.Equal(t, api.VerdictNeedsPlan, verdict.Result, keys)
+		require.ErrorContains(t, writeErr, "no plan for it has passed")
+		require.NotEqual(t, passed, run.check(destructive(planOf("app", "digest"))), "the plan itself still gets its verdict")
+	}
+}

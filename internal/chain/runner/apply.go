@@ -161,7 +161,7 @@ func (j *job) planAndApply(ctx context.Context) error {
 		return err
 	}
 	j.record.PinsDigest = pinsDigest(j.inputs.LockFile)
-	if plan.Changed {
+	if plan.Changed && !plan.unread {
 		if err := j.mayApply(ctx, plan); err != nil {
 			return err
 		}

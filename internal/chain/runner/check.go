@@ -43,14 +43,7 @@ var (
 // mayApply returns nil if the plan is to be applied now. Otherwise it saves the plan for later, where that is of any use.
 // For a module that is only planned, it returns nil too.
 func (j *job) mayApply(ctx context.Context, plan modulePlan) error {
-	proposal := Proposal{
-		Module: j.name, Commit: j.record.Commit, Destroys: j.destroying, Restored: j.planApproved, Replaces: j.approvalVoid,
-		Moves: j.moves(), Provisional: j.provisional, RefreshOnly: !plan.Changed, Planned: plan.Planned, Hide: j.hide,
-	}
-	if state := j.stateOf(j.name); state != j.id.State(j.name) {
-		proposal.State = string(state)
-	}
-	err := j.decide(ctx, proposal)
+	err := j.decide(ctx, j.proposalOf(plan))
 	leftForLater := errors.Is(err, ErrAwaiting) || errors.Is(err, errDenied) || err == nil && j.onlyPlans()
 	if !leftForLater {
 		return err
@@ -62,6 +55,17 @@ func (j *job) mayApply(ctx context.Context, plan modulePlan) error {
 	j.noteUnapplied()
 	j.sharePlannedOutputs(plan)
 	return err
+}
+
+func (j *job) proposalOf(plan modulePlan) Proposal {
+	proposal := Proposal{
+		Module: j.name, Commit: j.record.Commit, Destroys: j.destroying, Restored: j.planApproved, Replaces: j.approvalVoid,
+		Moves: j.moves(), Provisional: j.provisional, RefreshOnly: !plan.Changed, Planned: plan.Planned, Hide: j.hide,
+	}
+	if state := j.stateOf(j.name); state != j.id.State(j.name) {
+		proposal.State = string(state)
+	}
+	return proposal
 }
 
 func (j *job) decide(ctx context.Context, proposal Proposal) error {

@@ -74,9 +74,17 @@ func (r *run) newJob(module string) *job {
 }
 
 func (j *job) beginStep(step string) {
+	j.enterStep(step)
+	j.showStep()
+}
+
+func (j *job) enterStep(step string) {
 	j.step = step
+}
+
+func (j *job) showStep() {
 	if j.early == nil {
-		j.emit(api.Event{Type: api.EventStep, Module: j.name, Step: step})
+		j.emit(api.Event{Type: api.EventStep, Module: j.name, Step: j.step})
 	}
 }
 

@@ -53,6 +53,12 @@ func (j *job) newPlan(ctx context.Context) (modulePlan, error) {
 	if err != nil {
 		return modulePlan{}, err
 	}
+	if made.Changed {
+		passes, err := j.passesUnread(ctx)
+		if err != nil || passes {
+			return modulePlan{Plan: made, unread: true}, err
+		}
+	}
 	plan, err := j.readPlanJSON(ctx, made)
 	if err != nil {
 		return modulePlan{}, err
@@ -97,10 +103,11 @@ func (j *job) showPlan(plan engine.Plan) {
 	j.emit(api.Event{Type: api.EventPlan, Module: j.name, Step: api.StepPlan, Message: plan.Text})
 }
 
-// applyPlan applies the job's plan file, once the job's inputs are stored. It must follow mayApply.
+// applyPlan applies the job's plan file, once the job's inputs are stored. It must have passed its check.
 func (j *job) applyPlan(ctx context.Context, plan modulePlan) error {
 	j.setEffects(engine.Effects{})
-	j.beginStep(api.StepApply)
+	reading := j.beginApply(ctx, plan)
+	defer func() { <-reading.done }()
 	if j.onApply != nil {
 		j.onApply()
 	}
@@ -121,7 +128,9 @@ func (j *job) applyPlan(ctx context.Context, plan modulePlan) error {
 
 	lockedCtx, stop := j.whileStateLocked(ctx)
 	defer stop()
-	finished, err := j.applyEngine().Apply(lockedCtx, j.planFile(), plan.Effects, args...)
+	applier := j.applyEngine()
+	applier.Mask = reading.masking(j.hide)
+	finished, err := applier.Apply(lockedCtx, j.planFile(), reading.planned, args...)
 	j.noteWrittenState()
 	j.setEffects(finished)
 	if err != nil {

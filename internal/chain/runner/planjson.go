@@ -20,6 +20,8 @@ import (
 type modulePlan struct {
 	engine.Plan
 	engine.Planned
+	// unread is set if it has passed its check without having been read. Its Planned is empty then too.
+	unread bool
 }
 
 // hide masks the module's secrets, and the sensitive values of its plan.

@@ -30,6 +30,8 @@ type Runner struct {
 	ModuleToken string
 	// Check, if set, asks the server about each plan that changes something. Without it, every new plan goes to Approve.
 	Check func(context.Context, Proposal) (api.Verdict, error)
+	// CheckUnread, if set, asks whether a plan passes whatever it does. If so, it takes the place of Check. The proposal has no Planned.
+	CheckUnread func(context.Context, Proposal) (passes bool, err error)
 	// Approve decides on a plan that Check has left awaiting. Any error but ErrAwaiting declines it.
 	Approve func(context.Context, Proposal) error
 	// SavePlan, if set, is given each plan with changes that is left for later.

@@ -53,6 +53,13 @@ func checkPlan(ctx context.Context, c *client.Client, proposal runner.Proposal, 
 	})
 }
 
+// checkUnread is Runner.CheckUnread. It takes a client with the run's token.
+func checkUnread(ctx context.Context, c *client.Client, proposal runner.Proposal, confirmed bool) (passes bool, err error) {
+	params := api.CheckParams{Module: proposal.Module, State: proposal.State, Commit: proposal.Commit, Digest: "unread", Unread: true, Confirmed: confirmed}
+	verdict, err := callUpgraded(ctx, c, api.CheckPlan, params)
+	return verdict.Result == api.VerdictPassed, err
+}
+
 // callUpgraded is client.Call for a run that an upgraded member has begun. Behind one address, the next member may be an older one.
 func callUpgraded[Params, Reply any](ctx context.Context, c *client.Client, op api.Operation[Params, Reply], params Params) (Reply, error) {
 	deadline := time.Now().Add(retryOutageFor)

@@ -84,6 +84,9 @@ func (l Local) checkedBy(runClient *client.Client) *runner.Runner {
 	checked.Check = func(ctx context.Context, proposal runner.Proposal) (api.Verdict, error) {
 		return checkPlan(ctx, runClient, proposal, l.Confirmed)
 	}
+	checked.CheckUnread = func(ctx context.Context, proposal runner.Proposal) (bool, error) {
+		return checkUnread(ctx, runClient, proposal, l.Confirmed)
+	}
 	checked.Approve = func(ctx context.Context, proposal runner.Proposal) error {
 		if err := l.Runner.Approve(ctx, proposal); err != nil {
 			return err

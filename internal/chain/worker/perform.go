@@ -60,6 +60,9 @@ func newTask(cfg Config, connection Connection, claimed api.ClaimedRun) *task {
 	t.runner = &runner.Runner{Host: cfg.Host, Client: t.client, Emit: t.onEvent, ModuleToken: claimed.ModuleToken}
 	if t.isStaged() {
 		t.runner.Check = t.check
+		t.runner.CheckUnread = func(ctx context.Context, proposal runner.Proposal) (bool, error) {
+			return checkUnread(ctx, t.client, proposal, false)
+		}
 	}
 	t.runner.Host.Authority = connection.Authority
 	return t

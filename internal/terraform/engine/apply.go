@@ -9,7 +9,8 @@ import (
 )
 
 // Apply applies a plan that is saved in file. It returns the plan's effects or, if it fails, those that it finished.
-func (e Engine) Apply(ctx context.Context, file string, planned Effects, args ...string) (Effects, error) {
+// It asks for the planned effects only at its end, so the plan may be read meanwhile.
+func (e Engine) Apply(ctx context.Context, file string, planned func() Effects, args ...string) (Effects, error) {
 	reported := finishedSteps{}
 	inOutputs := false
 	onLine := func(line string) {
@@ -26,9 +27,9 @@ func (e Engine) Apply(ctx context.Context, file string, planned Effects, args ..
 	}
 	args = slices.Concat([]string{"apply", "-no-color", "-input=false"}, args, []string{file})
 	if err := e.run(ctx, command{args: args, onLine: onLine}); err != nil {
-		return reported.among(planned), err
+		return reported.among(planned()), err
 	}
-	return planned, nil
+	return planned(), nil
 }
 
 // finishedLine has an address, in which a key may hold any text, then perhaps the key of a deposed object, and what was done.

@@ -84,7 +84,7 @@ func TestFailureSummaries(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			terraform := newScripted(t, "apply", printing(test.stderr)+" >&2; exit 1")
-			_, err := terraform.Apply(t.Context(), "plan.bin", engine.Effects{})
+			_, err := terraform.Apply(t.Context(), "plan.bin", known(engine.Effects{}))
 			var failure *engine.Failure
 			require.ErrorAs(t, err, &failure)
 			require.Equal(t, test.summary, failure.Summary)
@@ -144,7 +144,7 @@ func TestApplyHasThePlannedEffectsAndLogsNoOutputs(t *testing.T) {
 	t.Parallel()
 	terraform := newScripted(t, "apply", printing(recorded(t, "apply.txt")))
 	planned := engine.Effects{Changes: api.Changes{Add: 3, Move: 1}}
-	done, err := terraform.Apply(t.Context(), "plan.bin", planned)
+	done, err := terraform.Apply(t.Context(), "plan.bin", known(planned))
 	require.NoError(t, err)
 	require.Equal(t, planned, done)
 	log := strings.Join(terraform.logged, "\n")
@@ -176,7 +176,7 @@ a.found: Import complete [id=1]
 		planned("a.two", "create"), planned(`a.keyed["x\": Creation complete after "]`, "create"), planned("a.old", "delete"),
 		planned("a.half", "delete", "create"), planned("a.first", "create", "delete"))}
 
-	done, err := newScripted(t, "apply", printing(output)+"; exit 1").Apply(t.Context(), "plan.bin", plan)
+	done, err := newScripted(t, "apply", printing(output)+"; exit 1").Apply(t.Context(), "plan.bin", known(plan))
 	require.Error(t, err)
 	require.Equal(t, api.Changes{Add: 1, Change: 1, Destroy: 3, Import: 1}, done.Changes)
 	require.Equal(t, append(finished, planned("a.half", "delete"), planned("a.first", "delete")), done.Resources)
@@ -185,7 +185,7 @@ a.found: Import complete [id=1]
 func TestAVeryLongLineIsLeftOutWhole(t *testing.T) {
 	t.Parallel()
 	terraform := newScripted(t, "apply", `printf 'before\n%1048576s\nafter' x`)
-	_, err := terraform.Apply(t.Context(), "plan.bin", engine.Effects{})
+	_, err := terraform.Apply(t.Context(), "plan.bin", known(engine.Effects{}))
 	require.NoError(t, err)
 	require.Equal(t, []string{"before", "(a line of more than 1 MiB is left out)", "after"}, terraform.logged)
 }
@@ -199,11 +199,11 @@ while :; do :; done`)
 	ctx, cancel := context.WithCancel(t.Context())
 	terraform.Log = func(string) { cancel() }
 	plan := engine.Effects{Resources: []api.PlannedResource{planned("a.one", "create"), planned("a.two", "create")}}
-	done, err := terraform.Apply(ctx, "plan.bin", plan)
+	done, err := terraform.Apply(ctx, "plan.bin", known(plan))
 	require.EqualError(t, err, "execution halted")
 	require.Equal(t, api.Changes{Add: 1}, done.Changes)
 
-	_, err = terraform.Apply(ctx, "plan.bin", plan)
+	_, err = terraform.Apply(ctx, "plan.bin", known(plan))
 	require.ErrorIs(t, err, context.Canceled, "no command starts after the interrupt")
 }
 
@@ -250,4 +250,8 @@ func TestPullState(t *testing.T) {
 
 	_, err := newScripted(t, "state", printing(`{"password": `+secret)).PullState(t.Context())
 	require.EqualError(t, err, "terraform state did not print JSON")
+}
+
+func known(planned engine.Effects) func() engine.Effects {
+	return func() engine.Effects { return planned }
 }

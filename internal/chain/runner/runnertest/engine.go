@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -125,7 +126,7 @@ func runCommand(command string, args []string) error {
 	case "plan":
 		return module.plan(args)
 	case "show":
-		return show(args[len(args)-1])
+		return module.show(args[len(args)-1])
 	case "apply":
 		return module.apply(args[len(args)-1])
 	}
@@ -207,7 +208,13 @@ func (m Module) stateWith(values map[string]any) stateFile {
 }
 
 // show prints a plan as JSON. An output that begins with "unknown" is known only after the apply.
-func show(planFile string) error {
+func (m Module) show(planFile string) error {
+	if m.Fault == FailShow {
+		return errors.New("show has failed")
+	}
+	if m.Sensitive != "" {
+		time.Sleep(200 * time.Millisecond) // An apply that runs beside it then prints the value first.
+	}
 	planned, err := disk.ReadJSON[stateFile](planFile)
 	if err != nil {
 		return err
@@ -227,7 +234,9 @@ func show(planFile string) error {
 		action = "delete"
 	}
 	_, err = fmt.Printf(`{"format_version": "1.2", "output_changes": %s,
-		"resource_changes": [{"address": "terraform_data.this", "mode": "managed", "change": {"actions": [%q]}}]}`, outputs, action)
+		"resource_changes": [{"address": "terraform_data.this", "mode": "managed", "change": {"actions": [%q]}}],
+		"variables": {"v": {"value": %q}}, "configuration": {"root_module": {"variables": {"v": {"sensitive": %t}}}}}`,
+		outputs, action, m.Sensitive, m.Sensitive != "")
 	return err
 }
 
@@ -236,7 +245,7 @@ func (m Module) apply(planFile string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println("terraform_data.this: Creation complete after 0s")
+	fmt.Println(strings.TrimSpace("terraform_data.this: Creation complete after 0s " + m.Sensitive))
 	if m.Fault == FailToSave {
 		return errors.Join(errors.New("the state was not saved"), os.WriteFile("errored.tfstate", next, 0o600)) //nolint:gosec // a fixed name
 	}

@@ -22,6 +22,8 @@ type Module struct {
 	Config string
 	// Outputs are strings, in which $NAME stands for the value of a variable.
 	Outputs map[string]string
+	// Sensitive is a value that only the JSON of its plan marks. Its apply prints it.
+	Sensitive string
 	// Fault makes the engine fail.
 	Fault Fault
 }
@@ -33,6 +35,7 @@ type Fault string
 const (
 	FailInit Fault = "init"
 	FailPlan Fault = "plan"
+	FailShow Fault = "show"
 	// FailApply fails after the resource has been created and the state saved.
 	FailApply Fault = "apply"
 	// FailToSave makes an apply leave its state as errored.tfstate.
