@@ -23,7 +23,7 @@ type Module struct {
 	// Outputs are strings, in which $NAME stands for the value of a variable.
 	Outputs map[string]string
 	// Sensitive is a value that only the JSON of its plan marks. Its apply prints it.
-	Sensitive string
+	Sensitive string `json:",omitempty"`
 	// Fault makes the engine fail.
 	Fault Fault
 }
