@@ -207,7 +207,19 @@ worker:
   # More variables of this process's environment for modules to inherit.
   pass_env: []
 
-# Where this member's worker installs terraform and tofu from.
+mirror:
+  # Whether the mirror fetches a provider or an engine that it lacks, when someone
+  # asks for it. Give every member the same.
+  upstream: false
+  # The only hosts that it may fetch from, redirects included: `HOST`, `HOST:PORT` or `*.DOMAIN`.
+  allowed_hosts: [registry.terraform.io, registry.opentofu.org, releases.hashicorp.com, get.opentofu.org, github.com, "*.githubusercontent.com"]
+  # The most that the archives may take together, on each member's disk.
+  max_size: 20GiB
+  # More addresses that stand for this cluster in a module's source, such as that of
+  # a load balancer: `HOST` or `HOST:PORT`. The members' own addresses always do.
+  module_hosts: []
+
+# Where this member's worker installs terraform and tofu from. `mirror.upstream` fetches them there too.
 engine_mirror:
 # A file with the OpenPGP key that signs `engine_mirror`.
 engine_mirror_key:

@@ -39,7 +39,9 @@ const (
 	KeptChain  = "chain"
 	// KeptRuns is an instance's runs, with their logs and outputs.
 	KeptRuns = "runs"
-	// KeptRecord is a record of a kind that this release does not know.
+	// KeptPublished is a version of a module in the registry.
+	KeptPublished = "published"
+	// KeptRecord is a record of any other kind, such as one that this release does not know.
 	KeptRecord = "record"
 )
 

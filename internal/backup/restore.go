@@ -10,6 +10,7 @@ import (
 	"tfstate/internal/auth"
 	"tfstate/internal/chain/controller"
 	"tfstate/internal/chain/pulls"
+	"tfstate/internal/mirror"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
 	"tfstate/internal/store/external"
@@ -64,7 +65,8 @@ func firstBatch(entries []entry) []entry {
 
 // Transient reports whether key belongs to a run or a process of the store that was backed up.
 func Transient(key string) bool {
-	return state.Transient(key) || controller.Transient(key) || pulls.Transient(key) || external.Transient(key) || auth.Transient(key)
+	return state.Transient(key) || controller.Transient(key) || pulls.Transient(key) || external.Transient(key) || auth.Transient(key) ||
+		mirror.Transient(key)
 }
 
 func (a *Archive) put(ctx context.Context, kv *store.Store, batch []entry) error {

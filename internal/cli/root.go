@@ -23,6 +23,8 @@ import (
 	"tfstate/internal/cli/command"
 	"tfstate/internal/cli/importcmd"
 	"tfstate/internal/cli/keycmd"
+	"tfstate/internal/cli/mirrorcmd"
+	"tfstate/internal/cli/modulecmd"
 	"tfstate/internal/cli/policycmd"
 	"tfstate/internal/cli/secretcmd"
 	"tfstate/internal/cli/servecmd"
@@ -65,6 +67,8 @@ func Root() *cobra.Command {
 		backendcmd.Exec(),
 		chaincmd.Chain(),
 		policycmd.Policy(),
+		mirrorcmd.Mirror(),
+		modulecmd.Module(),
 		statecmd.State(),
 		secretcmd.Secret(),
 		accesscmd.Token(),

@@ -20,6 +20,21 @@ func Call[Params, Reply any](ctx context.Context, c *Client, op api.Operation[Pa
 	return readJSON[Reply](ctx, c, req)
 }
 
+// Upload is Call for a raw body that is too large to hold in memory. It is sent in place of the parameters' Body.
+func Upload[Params, Reply any](
+	ctx context.Context, c *Client, op api.Operation[Params, Reply], params Params, body *io.SectionReader,
+) (Reply, error) {
+	req, err := requestFor(op.Spec, params)
+	if err != nil {
+		var none Reply
+		return none, err
+	}
+	req.stream = body
+	// A server that refuses at once could otherwise close the connection under the upload, and its reason would be lost.
+	req.header.Set("Expect", "100-continue")
+	return readJSON[Reply](ctx, c, req)
+}
+
 // List follows the pages of a list to its end, or until it has limit items if that is above 0.
 // It sets the api.Paging of the parameters itself.
 func List[Params, Item any](ctx context.Context, c *Client, op api.Operation[Params, api.Page[Item]], params Params, limit int) ([]Item, error) {

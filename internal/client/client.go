@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -50,6 +51,8 @@ func New(cfg Config) *Client {
 		TLSHandshakeTimeout: 10 * time.Second,
 		IdleConnTimeout:     time.Minute,
 		MaxIdleConnsPerHost: 16,
+		// See Upload. A proxy may ignore the header, and the body is then sent after this time.
+		ExpectContinueTimeout: 3 * time.Second,
 	}
 	if cfg.Certificate != nil {
 		transport.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
@@ -81,6 +84,9 @@ func (c *Client) WithToken(token string) *Client {
 	with.cfg.Token = token
 	return &with
 }
+
+// Servers returns the URLs of the client's servers.
+func (c *Client) Servers() []string { return slices.Clone(c.cfg.Servers) }
 
 // Token is the client's credential.
 func (c *Client) Token() string { return c.cfg.Token }

@@ -29,6 +29,8 @@ type request struct {
 	query  url.Values
 	header http.Header
 	body   []byte
+	// stream, if set, is sent in place of body.
+	stream *io.SectionReader
 	// staysOnMember is set if a member that is not ready may still be the one to answer.
 	staysOnMember bool
 	// mayBeUnknown is set if a member of the first release lacks the route.
@@ -97,6 +99,13 @@ func (c *Client) send(ctx context.Context, server string, req request) error {
 	httpReq, err := http.NewRequestWithContext(ctx, req.method, target, bytes.NewReader(req.body))
 	if err != nil {
 		return problem.New(problem.Invalid, "make a request: %w", err)
+	}
+	if req.stream != nil {
+		httpReq.ContentLength = req.stream.Size()
+		httpReq.GetBody = func() (io.ReadCloser, error) {
+			return io.NopCloser(io.NewSectionReader(req.stream, 0, req.stream.Size())), nil
+		}
+		httpReq.Body, _ = httpReq.GetBody()
 	}
 	httpReq.Header = req.header.Clone()
 	if c.cfg.Token != "" {

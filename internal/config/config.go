@@ -87,6 +87,11 @@ type Config struct {
 		RunTimeout, Drain time.Duration
 		PassEnv           []string
 	}
+	Mirror struct {
+		Upstream                  bool
+		AllowedHosts, ModuleHosts []string
+		MaxSize                   int64
+	}
 	EngineMirror, EngineMirrorKey, ProviderMirror string
 	NotifyHosts, GitHosts                         []string
 

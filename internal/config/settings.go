@@ -58,6 +58,10 @@ func into[Input, Value any](field *Value, parse func(Input) (Value, error)) func
 	}
 }
 
+// defaultUpstreamHosts are the two public registries, and the places where they and the engines keep their archives.
+const defaultUpstreamHosts = "registry.terraform.io,registry.opentofu.org,releases.hashicorp.com,get.opentofu.org," +
+	"github.com,*.githubusercontent.com"
+
 // allSettings lists every setting, for callers that only look at the declarations.
 func allSettings() []setting { return settingsOf(&Config{}) }
 
@@ -151,6 +155,10 @@ func settingsOf(c *Config) []setting {
 			set: into(&c.Worker.RunTimeout, duration(time.Second, MaxRunTimeout))},
 		{key: "worker.drain", fallback: DefaultDrain.String(), set: into(&c.Worker.Drain, duration(0, MaxRunTimeout))},
 		{key: "worker.pass_env", shape: shapeList, set: into(&c.Worker.PassEnv, wordList)},
+		{key: "mirror.upstream", fallback: "false", shape: shapeSwitch, set: into(&c.Mirror.Upstream, boolean)},
+		{key: "mirror.allowed_hosts", fallback: defaultUpstreamHosts, shape: shapeList, set: into(&c.Mirror.AllowedHosts, hostPatterns)},
+		{key: "mirror.max_size", fallback: "20GiB", set: into(&c.Mirror.MaxSize, size(0, 1<<50))},
+		{key: "mirror.module_hosts", shape: shapeList, set: into(&c.Mirror.ModuleHosts, exactHosts)},
 		{key: "engine_mirror", set: into(&c.EngineMirror, verbatim[string])},
 		{key: "engine_mirror_key", shape: shapePath, set: into(&c.EngineMirrorKey, verbatim[string])},
 		{key: "provider_mirror", shape: shapePathOrURL, set: into(&c.ProviderMirror, verbatim[string])},

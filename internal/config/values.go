@@ -175,6 +175,16 @@ func hostPatterns(text string) ([]string, error) {
 	return patterns, nil
 }
 
+func exactHosts(text string) ([]string, error) {
+	hosts := splitList(text)
+	for _, host := range hosts {
+		if !isHostPattern(host) || strings.Contains(host, "*") {
+			return nil, errors.New("write HOST or HOST:PORT, with no scheme or path")
+		}
+	}
+	return hosts, nil
+}
+
 func isHostPattern(pattern string) bool {
 	host, port, err := net.SplitHostPort(pattern)
 	if err != nil {

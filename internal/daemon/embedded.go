@@ -11,6 +11,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/config"
 	"tfstate/internal/host/datadir"
+	"tfstate/internal/mirror/files"
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
 	v1 "tfstate/internal/server/v1"
@@ -25,6 +26,8 @@ import (
 type embeddedEtcd struct {
 	*daemon
 	member *cluster.Member
+	// archives are the mirror's files.
+	archives *files.Dir
 	// keyProblem is why the key file could not be used when it was last read.
 	keyProblem problem.Latest
 	// handoverProblem is why the data of a fork could not be handed over.
@@ -74,7 +77,7 @@ func (e *embeddedEtcd) start(ring *keyring.Ring) (err error) {
 		ElectionTimeout: c.Cluster.ElectionTimeout, Hold: c.Cluster.Hold, JoinTimeout: c.Cluster.JoinTimeout,
 		CertLifetime: c.TLS.Lifetime, CompareEvery: min(time.Minute, c.UpkeepInterval),
 		Quota: c.Cluster.Quota, MinFreeDisk: c.Cluster.MinFreeDisk,
-		Log: e.log, Report: e.report, Verify: e.verify,
+		Log: e.log, Report: e.report, Verify: e.verify, Extra: e.openArchives(),
 		FoundDamage: func(count int) { e.damaged.Store(int64(count)) }, NewestBackup: e.newestBackup, SaveFork: e.saveFork,
 	})
 	return err

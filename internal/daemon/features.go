@@ -34,6 +34,8 @@ func (d *daemon) allFeatures() []feature {
 		d.statesFeature(),
 		d.policiesFeature(),
 		d.chainsFeature(),
+		d.mirrorFeature(),
+		d.modulesFeature(),
 		d.spaceFeature(),
 		d.backupsFeature(),
 		d.offsiteFeature(),

@@ -23,6 +23,7 @@ var layers = []string{
 	"state",
 	"secret",
 	"terraform",
+	"mirror",
 	"chain",
 	"backup",
 	"server",
@@ -69,7 +70,7 @@ func TestTheClientAndAllBelowItKnowNoEtcd(t *testing.T) {
 
 // Grants and the audit log hold for these packages only because they have no other way to the data.
 func TestCallersOfTheAPIDoNotOpenTheStore(t *testing.T) {
-	callers := []string{"chain/runner", "chain/worker", "cli/importer", "cli/progress", "server/console", "terraform"}
+	callers := []string{"chain/runner", "chain/worker", "cli/importer", "cli/progress", "mirror/relay", "server/console", "terraform"}
 	storage := []string{"store", "store/cluster", "store/external", "state", "chain/applied", "chain/controller", "backup"}
 	for _, file := range sourceFiles(t) {
 		isCaller := slices.ContainsFunc(callers, func(dir string) bool { return isWithin(file.pkg, dir) })

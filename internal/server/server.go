@@ -24,6 +24,8 @@ import (
 	"tfstate/internal/chain/controller"
 	"tfstate/internal/chain/policy"
 	"tfstate/internal/chain/pulls"
+	"tfstate/internal/mirror"
+	"tfstate/internal/mirror/modules"
 	"tfstate/internal/problem"
 	"tfstate/internal/secret"
 	"tfstate/internal/state"
@@ -47,6 +49,8 @@ type Services struct {
 	Pulls     *pulls.Service
 	Policies  *policy.Service
 	Forks     *fork.Service
+	Mirror    *mirror.Service
+	Modules   *modules.Service
 	// Workspaces has the settings of the states that the cloud block uses.
 	Workspaces *workspace.Service
 	// Space is nil on an external etcd.

@@ -36,6 +36,15 @@ const (
 	Work   Right = "work"
 )
 
+// The rights over the module registry. Their patterns match NAMESPACE/NAME/SYSTEM.
+// No right over states includes them, since a new version of a module is code that workers will run.
+const (
+	// Modules is the right to list and download modules.
+	Modules Right = "modules"
+	// Publish is the right to add versions. It includes Modules.
+	Publish Right = "publish"
+)
+
 // The rights that take no pattern.
 const (
 	// Metrics is the right to read /metrics.
@@ -49,6 +58,7 @@ var stateRights = []Right{Outputs, Read, Plan, Write, Admin}
 func (r Right) overStates() bool  { return slices.Contains(stateRights, r) }
 func (r Right) standsAlone() bool { return r == Metrics || r == Backup }
 func (r Right) overPools() bool   { return r == Submit || r == Work }
+func (r Right) overModules() bool { return r == Modules || r == Publish }
 
 // overNames reports whether the right's patterns match the names of states.
 func (r Right) overNames() bool { return r.overStates() || r == Approve || r == View }
@@ -95,12 +105,15 @@ func ParseGrant(text string) (Grant, error) {
 		return Grant{}, problem.New(problem.Invalid, "grant %q: the %s right takes no pattern", text, g.Right).Hint("write just %s", g.Right)
 	case g.Right.overPools() && g.Pattern == "":
 		return Grant{}, problem.New(problem.Invalid, "grant %q names no pool", text).Hint("write %s:default", g.Right)
+	case g.Right.overModules() && !mayMatchPublished(g.Pattern):
+		return Grant{}, problem.New(problem.Invalid, "grant %q covers no module of the registry", text).
+			Hint("a module is NAMESPACE/NAME/SYSTEM, in lower case; '%s:acme/*' covers one namespace, and '%[1]s:*' covers all", g.Right)
 	case g.Right == Approve && !MayMatchModules(g.Pattern):
 		return Grant{}, problem.New(problem.Invalid, "grant %q covers no module of a chain", text).
 			Hint("'approve:chains/platform/prod/*' covers one instance, and 'approve:*' covers all")
-	case !g.Right.overStates() && !g.Right.overPools() && g.Right != Approve:
+	case !g.Right.overStates() && !g.Right.overPools() && !g.Right.overModules() && g.Right != Approve:
 		return Grant{}, problem.New(problem.Invalid, "grant %q: unknown right %q", text, word).
-			Hint("a grant is metrics, backup, submit:POOL, work:POOL, or RIGHT:PATTERN with one of outputs, read, plan, approve, write and admin, such as 'write:prod/*'")
+			Hint("a grant is metrics, backup, submit:POOL, work:POOL, modules:PATTERN, publish:PATTERN, or RIGHT:PATTERN with one of outputs, read, plan, approve, write and admin, such as 'write:prod/*'")
 	case g.Pattern == "":
 		return Grant{}, problem.New(problem.Invalid, "grant %q has no pattern", text).
 			Hint("'%s:prod/*' covers the states under prod/, and '%[1]s:*' covers all", g.Right)
@@ -126,6 +139,8 @@ func (g Grant) Allows(right Right, name string) bool {
 		return true
 	case right.standsAlone():
 		return g.Right == right
+	case right == Modules:
+		return g.Right.overModules() && matches(g.Pattern, name)
 	case !g.Right.overNames() || !right.overNames():
 		return g.Right == right && matches(g.Pattern, name)
 	case !g.Right.includes(right):
@@ -155,6 +170,13 @@ func MayMatchModules(pattern string) bool {
 		return strings.HasPrefix(start, chains) && slashes == 3
 	}
 	return slashes <= 3 && strings.HasPrefix(start, chains[:min(len(start), len(chains))])
+}
+
+// mayMatchPublished reports whether a pattern can match a name of the form NAMESPACE/NAME/SYSTEM.
+func mayMatchPublished(pattern string) bool {
+	slashes := strings.Count(pattern, "/")
+	hasRoomForThreeParts := slashes == 2 || (slashes < 2 && strings.Contains(pattern, "*"))
+	return hasRoomForThreeParts && pattern == strings.ToLower(pattern)
 }
 
 // matches takes each piece between stars at its earliest place, which is enough when * is the only wildcard.

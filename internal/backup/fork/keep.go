@@ -9,6 +9,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
+	"tfstate/internal/mirror/modules"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 )
@@ -84,6 +85,33 @@ func (h *handover) keepToken(ctx context.Context, key string) error {
 		Detail: "created there, with " + strings.Join(token.Grants, " "),
 	}
 	return h.keep(ctx, idOf(it.Kind, it.Name, []byte(key)), it, writeBytes(rec.plain))
+}
+
+// keepPublished makes an item of a version of a module. Its content is the module's archive, which can be published again.
+func (h *handover) keepPublished(ctx context.Context, key string) error {
+	rec, err := h.compare(ctx, key)
+	if err != nil || rec.same {
+		return err
+	}
+	version, err := modules.Decode(h.there.Blobs(), rec.plain)
+	if err != nil {
+		return err
+	}
+	it := item{
+		Kind: api.KeptPublished, Name: nameIn(key), Change: changeOf(rec.existsHere), Member: h.member,
+		Time: version.Published, Actor: version.PublishedBy, Detail: "published there",
+	}
+	return h.keep(ctx, idOf(it.Kind, it.Name, rec.sealed), it, func(w io.Writer) error {
+		if err := h.CheckRoom(); err != nil {
+			return err
+		}
+		archive, err := version.Archive(ctx)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(w, archive)
+		return err
+	})
 }
 
 // keepItem copies an item of an earlier fork, which a later fork has taken from the cluster again.

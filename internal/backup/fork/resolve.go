@@ -109,6 +109,8 @@ func stepByHand(it item) string {
 		return "to delete it here too, run `tfstate chain delete " + problem.Arg(it.Name) + "`"
 	case it.Kind == api.KeptChain:
 		return "adopt its states and its secrets, and submit it again"
+	case it.Kind == api.KeptPublished:
+		return "`tfstate cluster fork pull` saves it as a tar.gz file; unpack that, and publish it again"
 	}
 	return "`tfstate cluster fork pull` saves it as a tar file"
 }

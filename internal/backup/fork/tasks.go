@@ -12,6 +12,7 @@ import (
 	"tfstate/internal/auth/audit"
 	"tfstate/internal/chain/applied"
 	"tfstate/internal/chain/controller"
+	"tfstate/internal/mirror/modules"
 	"tfstate/internal/secret"
 	"tfstate/internal/state"
 )
@@ -33,7 +34,7 @@ func (h *handover) tasks() []task {
 			small = append(small, onKey(key, h.keepSecret))
 		case strings.HasPrefix(key, auth.TokenKeyPrefix):
 			small = append(small, onKey(key, h.keepToken))
-		case state.Owns(key), auth.OwnsKey(key):
+		case state.Owns(key), auth.OwnsKey(key), modules.IsPin(key):
 			// These only repeat what the keys above say.
 		case audit.Owns(key):
 			entries = append(entries, key)
@@ -43,6 +44,8 @@ func (h *handover) tasks() []task {
 			large = append(large, onKey(key, h.keepModule))
 		case strings.HasPrefix(key, controller.KeyPrefix):
 			large = append(large, onKey(key, h.keepChain))
+		case strings.HasPrefix(key, modules.KeyPrefix):
+			large = append(large, onKey(key, h.keepPublished))
 		case controller.AboutRuns(key):
 			runs[instanceIn(key)] = append(runs[instanceIn(key)], key)
 		default:

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"tfstate/internal/host/disk"
+	"tfstate/internal/mirror/relay"
 	"tfstate/internal/terraform/engine"
 	"tfstate/internal/terraform/install"
 	"tfstate/internal/terraform/tfconfig"
@@ -53,6 +54,7 @@ func (j *job) findEngineFor(ctx context.Context, dir string, called []install.Re
 	}
 	finder := j.Host.engines(j.log)
 	finder.ModuleDir = dir
+	finder.Cluster = relay.Engines{Client: j.Client}
 	return finder.Find(ctx, j.record.Engine, j.record.EngineVersion, required...)
 }
 

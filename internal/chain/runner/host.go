@@ -1,10 +1,13 @@
 package runner
 
 import (
+	"context"
 	"os"
 	"os/user"
 	"path/filepath"
 
+	"tfstate/internal/api"
+	"tfstate/internal/client"
 	"tfstate/internal/terraform/install"
 	"tfstate/internal/terraform/providers"
 	"tfstate/internal/terraform/source"
@@ -28,6 +31,17 @@ type Host struct {
 	Ambient bool
 	// Authority is the CA certificate in PEM with which modules trust the cluster, if they need one.
 	Authority []byte
+	// mirrored lists what the cluster's mirror has. It is nil unless WithMirrorOf has set it.
+	mirrored func() []string
+}
+
+// WithMirrorOf returns a host whose Prepare also counts the engines in a cluster's mirror as installed.
+func (h Host) WithMirrorOf(ctx context.Context, cluster *client.Client) Host {
+	h.mirrored = func() []string {
+		offer, _ := client.Call(ctx, cluster, api.GetMirrorOffer, api.NoParams{}) // The run itself reports an outage.
+		return offer.Names
+	}
+	return h
 }
 
 // DefaultWorkDir returns "" if the user has no home directory.

@@ -69,7 +69,7 @@ func (j *job) initWithLastPins(ctx context.Context) error {
 	for _, line := range lines {
 		j.log(line)
 	}
-	if byEngine {
+	if byEngine && problem.HintOf(err) == "" {
 		return problem.New(problem.Conflict, "%w", err).
 			Hint("it has no lock file, so it keeps the providers' versions of its last apply; --reinit takes the newest that it allows")
 	}

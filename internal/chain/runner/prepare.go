@@ -74,6 +74,7 @@ func (h Host) Prepare(c *chain.Chain, sources map[string]Source, lastEngine stri
 }
 
 // chooseEngine takes tofu if a module has files for it alone, or if only tofu is installed. Otherwise it takes terraform.
+// If neither is installed, the cluster's mirror counts in the same way.
 func (h Host) chooseEngine(sources map[string]Source) string {
 	for _, src := range sources {
 		if tfconfig.OnlyForTofu(src.Files, src.Dir) {
@@ -81,7 +82,12 @@ func (h Host) chooseEngine(sources map[string]Source) string {
 		}
 	}
 	engines := h.engines(nil)
-	if !engines.Installed(tfconfig.Terraform) && engines.Installed(tfconfig.Tofu) {
+	installed := engines.Installed
+	if !installed(tfconfig.Terraform) && !installed(tfconfig.Tofu) && h.mirrored != nil {
+		names := h.mirrored()
+		installed = func(name string) bool { return slices.Contains(names, name) }
+	}
+	if !installed(tfconfig.Terraform) && installed(tfconfig.Tofu) {
 		return tfconfig.Tofu
 	}
 	return tfconfig.Terraform

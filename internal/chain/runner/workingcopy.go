@@ -16,6 +16,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/host/disk"
+	"tfstate/internal/mirror/relay"
 	"tfstate/internal/problem"
 	"tfstate/internal/terraform/engine"
 	"tfstate/internal/terraform/providers"
@@ -147,14 +148,21 @@ func (j *job) runInit(ctx context.Context, pinned []byte) error {
 		Types:    j.config.Providers,
 		Env:      j.engine.Env,
 	}
-	err := j.Host.providers().Init(ctx, module, func(args, env []string) error {
-		return j.engine.Init(ctx, append(args, j.varFileArgs()...), env)
-	})
+	err := relay.Init{
+		Client: j.Client, Engine: j.engine, Args: j.varFileArgs(), Cache: j.Host.providers(), Module: module,
+		HasCloudBackend: j.hasCloudBackend(),
+	}.Run(ctx)
 	// An init that has chosen another backend may well fail for that reason.
 	if j.record.OwnBackend || (err != nil && engine.ReadBackend(j.dataDir()).Type == "") {
 		return err
 	}
 	return cmp.Or(j.checkBackendIsGateway(), err)
+}
+
+// hasCloudBackend reports whether the module keeps its state through a cloud block, or through backend "remote".
+func (j *job) hasCloudBackend() bool {
+	declared := j.config.Backend
+	return j.record.OwnBackend && (j.inputs.Cloud || (declared != nil && (declared.Type == "cloud" || declared.Type == "remote")))
 }
 
 // checkBackendIsGateway fails unless init has configured an http backend that takes its addresses from the environment.

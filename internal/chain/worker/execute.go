@@ -151,7 +151,7 @@ func (t *task) prepare(ctx context.Context, submission api.Submission) (*runner.
 	}
 	given := chain.Given{Vars: submission.Vars, Only: chain.ModulesToRun(t.Options, c.Names())}
 	given.VarFiles = chain.ValuesOf(submission.VarFiles)
-	return t.runner.Host.Prepare(c, sources, instance.Engine, given)
+	return t.runner.Host.WithMirrorOf(ctx, t.client).Prepare(c, sources, instance.Engine, given)
 }
 
 func (t *task) fetcher(uploaded map[string]*source.Snapshot) runner.Fetcher {

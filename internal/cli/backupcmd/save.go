@@ -3,7 +3,6 @@ package backupcmd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -31,7 +30,7 @@ With - for FILE, the backup goes to standard output.`,
 			if path == "-" {
 				return saveToStdout(cmd, c)
 			}
-			if err := checkDestination(cmd, path); err != nil {
+			if err := command.CheckDestination(cmd, path, "tfstate.backup"); err != nil {
 				return err
 			}
 			header, size, err := download(cmd.Context(), c, path)
@@ -62,27 +61,6 @@ func saveToStdout(cmd *cobra.Command, c *client.Client) error {
 		return problem.New(problem.Internal, "the backup on standard output is not whole: %w", broken).Hint("discard it, and try again")
 	}
 	return err
-}
-
-// checkDestination refuses what a rename must not replace, such as a device, and asks before a file is replaced.
-func checkDestination(cmd *cobra.Command, path string) error {
-	info, err := os.Stat(path)
-	exists := err == nil
-	switch {
-	case exists && !info.Mode().IsRegular():
-		return problem.New(problem.Invalid, "%s is not a file", path).Hint("name the file to write, such as tfstate.backup")
-	case exists:
-		return command.ConfirmUnchanged(cmd, func() (string, error) { return describeFile(path) }, "Replace %s?", path)
-	}
-	return nil
-}
-
-func describeFile(path string) (string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("%d bytes were written to it at %s", info.Size(), command.LocalTime(info.ModTime())), nil
 }
 
 // download writes a backup to a temporary file, and renames that to path once it is whole.

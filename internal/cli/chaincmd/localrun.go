@@ -201,6 +201,7 @@ func (r *localRun) prepare(ctx context.Context) ([]*runner.Prepared, error) {
 	fetcher.Begin = func(module *chain.Module) {
 		r.tell(api.EventLog, "Fetching "+module.Repo+" at "+cmp.Or(module.Ref, "its default branch"))
 	}
+	r.file.host = r.file.host.WithMirrorOf(ctx, r.runner.Client)
 	return r.file.prepare(ctx, fetcher, instances)
 }
 

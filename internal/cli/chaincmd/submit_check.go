@@ -85,7 +85,7 @@ func (s submitter) checkAndPackOne(
 	if !fetched {
 		return one, nil, nil
 	}
-	prepared, err := s.file.host.Prepare(parsed, sources, stored.Engine, s.file.given)
+	prepared, err := s.file.host.WithMirrorOf(ctx, s.client).Prepare(parsed, sources, stored.Engine, s.file.given)
 	if err != nil {
 		return one, nil, err
 	}

@@ -52,6 +52,9 @@ func (d Dir) Backups() string { return d.join("backups") }
 // Forks holds what this member alone had when the cluster forked.
 func (d Dir) Forks() string { return d.join("forks") }
 
+// Mirror holds the archives of providers and engines.
+func (d Dir) Mirror() string { return d.join("mirror") }
+
 // Staging is where a restore or a recovery builds the database that then takes the place of Etcd.
 func (d Dir) Staging() Dir { return Dir(d.join("staging")) }
 

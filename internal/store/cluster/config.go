@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"tfstate/internal/api"
@@ -43,6 +44,8 @@ type Config struct {
 	CompareEvery time.Duration
 	Log          *slog.Logger
 
+	// Extra, if set, answers the requests that other members make with Member.Send.
+	Extra http.Handler
 	// Report, if set, returns what the rest of the process wants the other members to know.
 	Report func() Report
 	// Verify reads and authenticates all of this member's copy of the store.

@@ -9,11 +9,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"sync"
 	"syscall"
 	"time"
 
+	"tfstate/internal/config"
 	"tfstate/internal/problem"
 )
 
@@ -119,6 +121,20 @@ func call[Out, In any](ctx context.Context, port *peerPort, address, path string
 		return out, unreachable(address, err)
 	}
 	return out, nil
+}
+
+// extraPrefix begins the paths of Config.Extra.
+const extraPrefix = "/tfstate/extra"
+
+// Send makes a request to the Config.Extra of another member. The request's URL has only a path.
+func (m *Member) Send(to config.Member, req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.URL = &url.URL{Scheme: "https", Host: to.PeerAddress(), Path: extraPrefix + req.URL.Path}
+	resp, err := m.port.client.Do(req) //nolint:gosec // the address is from the member list
+	if err != nil {
+		return nil, unreachable(to.PeerAddress(), err)
+	}
+	return resp, nil
 }
 
 func unreachable(address string, err error) error {

@@ -24,6 +24,9 @@ func peerRoutes(m *Member) http.Handler {
 	mux.Handle("POST "+defragmentPath, serveCall(m.Database.handleDefragment))
 	mux.Handle("POST "+dataStatePath, serveCall(m.selfCheck.handleDataState))
 	mux.Handle("POST "+handOverPath, serveCall(m.Leadership.handleHandOver))
+	if m.cfg.Extra != nil {
+		mux.Handle(extraPrefix+"/", http.StripPrefix(extraPrefix, m.cfg.Extra))
+	}
 	mux.Handle("/", serveRaft(m.life, &m.port.streams, m.gate))
 	return mux
 }

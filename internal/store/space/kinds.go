@@ -26,6 +26,8 @@ const (
 	Runs            Kind = "runs"
 	Policies        Kind = "policies"
 	Workspaces      Kind = "workspaces"
+	Modules         Kind = "modules"
+	Mirror          Kind = "mirror_index"
 	Unfinished      Kind = "unfinished"
 )
 
@@ -48,6 +50,8 @@ var kinds = map[Kind]struct{ what, remedy string }{
 	Runs:       {"runs and their logs", "the older ones are being pruned, so try again"},
 	Policies:   {"policies", "remove those that you no longer need, as with `tfstate policy rm NAME`"},
 	Workspaces: {"the settings of workspaces", "remove those that you no longer need, as with `tfstate workspace rm NAME`"},
+	Modules:    {"published modules", "remove versions that nobody uses, as with `tfstate module rm NAME VERSION`"},
+	Mirror:     {"the index of the mirror", "remove what nobody uses, with `tfstate mirror rm`"},
 	Unfinished: {"uploads that are running or have failed, and replaced values", "those are being removed, so try again"},
 }
 

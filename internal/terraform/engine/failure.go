@@ -16,7 +16,19 @@ type Failure struct {
 	WantsInit bool
 	// OutdatedPins has the addresses of the providers whose version in the lock file the module does not allow.
 	OutdatedPins []string
-	exitCode     int
+	// Unresolved has the providers of which init has found no version that fits.
+	Unresolved []Unresolved
+	exitCode   int
+}
+
+// Unresolved is a provider that init could not find.
+type Unresolved struct {
+	// Address has no host if that is the engine's own.
+	Address string
+	// Constraint is what the modules ask of its version. It is empty if they take any, or if a lock file has chosen one.
+	Constraint string
+	// Unreachable is set if its registry did not answer.
+	Unreachable bool
 }
 
 func (f *Failure) Error() string { return f.Summary }
@@ -39,6 +51,16 @@ func (d *diagnostics) outdatedPins() (addresses []string) {
 		addresses = append(addresses, string(match[1]))
 	}
 	return addresses
+}
+
+var unresolvedProvider = regexp.MustCompile(
+	`(?:list of available versions for|Could not resolve) provider (\S+): (could not connect|could not query)?`)
+
+func (d *diagnostics) unresolved() (providers []Unresolved) {
+	for _, match := range unresolvedProvider.FindAllSubmatch(d.start, -1) {
+		providers = append(providers, Unresolved{Address: string(match[1]), Unreachable: len(match[2]) > 0})
+	}
+	return providers
 }
 
 func (d *diagnostics) read(line string) {
@@ -68,5 +90,8 @@ func (e Engine) failure(subcommand string, exit *exec.ExitError, diagnosed diagn
 		summary = fmt.Sprintf("%s %s ended with %s: %.200s", e.Binary.Name, subcommand, exit, e.Mask(diagnosed.lastLine))
 		summary = strings.TrimSuffix(summary, ": ")
 	}
-	return &Failure{Summary: summary, WantsInit: diagnosed.wantsInit, OutdatedPins: diagnosed.outdatedPins(), exitCode: exit.ExitCode()}
+	return &Failure{
+		Summary: summary, WantsInit: diagnosed.wantsInit, OutdatedPins: diagnosed.outdatedPins(), Unresolved: diagnosed.unresolved(),
+		exitCode: exit.ExitCode(),
+	}
 }

@@ -3,18 +3,26 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
+
+var findingProvider = regexp.MustCompile(`^- Finding (\S+) versions matching "(.+)"`)
 
 // Init initialises the folder, with further arguments and environment entries.
 // It never copies a state from one backend to another.
 func (e Engine) Init(ctx context.Context, args, env []string) error {
 	// Most of what init prints is advice for someone at a prompt. That is logged only if it fails.
 	var advice []string
+	constraints := map[string]string{}
 	onLine := func(line string) {
-		if strings.HasPrefix(line, "- ") || strings.HasPrefix(line, "Downloading") {
+		if match := findingProvider.FindStringSubmatch(line); match != nil {
+			constraints[match[1]] = match[2]
+		}
+		if IsInitProgress(line) {
 			e.log(line)
 		} else {
 			advice = append(advice, line)
@@ -27,7 +35,17 @@ func (e Engine) Init(ctx context.Context, args, env []string) error {
 			e.log(line)
 		}
 	}
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		for i, provider := range failure.Unresolved {
+			failure.Unresolved[i].Constraint = constraints[provider.Address]
+		}
+	}
 	return err
+}
+
+// IsInitProgress reports whether a line of init says what it is installing.
+func IsInitProgress(line string) bool {
+	return strings.HasPrefix(line, "- ") || strings.HasPrefix(line, "Downloading")
 }
 
 // Backend is the backend that an init has configured.

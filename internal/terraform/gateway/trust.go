@@ -37,6 +37,11 @@ func Trust(authority []byte, getenv func(string) string, dir string) ([]string, 
 	if runtime.GOOS == "darwin" { // There, Terraform asks the keychain and reads no file.
 		return []string{authorityVariable + "=" + string(authority)}, nil
 	}
+	return TrustEverywhere(authority, getenv, dir)
+}
+
+// TrustEverywhere is Trust for all that an engine connects to. It has no effect on macOS.
+func TrustEverywhere(authority []byte, getenv func(string) string, dir string) ([]string, error) {
 	file := filepath.Join(dir, "authorities.pem")
 	bundle := slices.Concat(readBundle(getenv(bundleVariable)), []byte("\n"), authority)
 	return []string{bundleVariable + "=" + file}, os.WriteFile(file, bundle, 0o600)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,18 +45,33 @@ type releaseSite interface {
 	fetch(ctx context.Context, v *version.Version, dir string) error
 }
 
-// install installs the newest release that fits, from the mirror if there is one and otherwise from the vendor.
+// install installs the newest release that fits. It takes that from the mirror if one is named, or else from the cluster, or else from the vendor.
 func (f Finder) install(ctx context.Context, name string, want requirement) (Binary, error) {
 	if f.Dir == "" {
 		return Binary{}, problem.New(problem.Invalid, "there is no cache folder to install into")
 	}
-	key, err := f.trustedKey(name)
+	site, inCluster, err := f.siteInCluster(ctx, name, want)
+	if err != nil {
+		return Binary{}, err
+	}
+	if site != nil {
+		return f.installFrom(ctx, site, name, want)
+	}
+	binary, err := f.installFromWeb(ctx, name, want, inCluster)
+	return binary, f.suggestCluster(err, name, want)
+}
+
+func (f Finder) installFromWeb(ctx context.Context, name string, want requirement, impatient bool) (Binary, error) {
+	key, err := TrustedKey(name, f.MirrorKey)
 	if err != nil {
 		return Binary{}, err
 	}
 	web, err := newTransport(f.Mirror)
 	if err != nil {
 		return Binary{}, err
+	}
+	if impatient {
+		web.next.DialContext = (&net.Dialer{Timeout: impatientTimeout}).DialContext
 	}
 	defer web.next.CloseIdleConnections()
 	if name == tofu && f.Mirror == "" {
@@ -64,18 +80,18 @@ func (f Finder) install(ctx context.Context, name string, want requirement) (Bin
 	return f.installFrom(ctx, &hashicorpLayout{web: web, key: key, name: name}, name, want)
 }
 
-// trustedKey returns the key that must have signed a release, or "" for the one that is built into hc-install.
-func (f Finder) trustedKey(name string) (string, error) {
-	if f.MirrorKey == "" {
+// TrustedKey returns the key that must have signed a release, or "" for HashiCorp's. KeyFile is as Finder.MirrorKey.
+func TrustedKey(name, keyFile string) (string, error) {
+	if keyFile == "" {
 		if name == tofu {
 			return branding.DefaultGPGKey, nil
 		}
 		return "", nil
 	}
 	const hint = "%s names a file that holds the output of gpg --export --armor"
-	key, err := os.ReadFile(f.MirrorKey)
+	key, err := os.ReadFile(keyFile)
 	pathErr, isPathErr := errors.AsType[*os.PathError](err)
-	if isPathErr && strings.Contains(f.MirrorKey, "-----BEGIN") {
+	if isPathErr && strings.Contains(keyFile, "-----BEGIN") {
 		// The whole error would quote the key.
 		return "", problem.New(problem.Invalid, "the mirror's key is given as text, not as a path: %w", pathErr.Err).
 			Hint(hint, keySetting)
@@ -84,7 +100,7 @@ func (f Finder) trustedKey(name string) (string, error) {
 		return "", problem.New(problem.Invalid, "read the mirror's key: %w", err).Hint(hint, keySetting)
 	}
 	if _, err := openpgp.ReadArmoredKeyRing(strings.NewReader(string(key))); err != nil {
-		return "", problem.New(problem.Invalid, "%s is not an armored OpenPGP public key", f.MirrorKey).Hint(hint, keySetting)
+		return "", problem.New(problem.Invalid, "%s is not an armored OpenPGP public key", keyFile).Hint(hint, keySetting)
 	}
 	return string(key), nil
 }

@@ -44,6 +44,8 @@ type Finder struct {
 	Mirror string
 	// MirrorKey is the optional path of an armored OpenPGP public key that replaces the vendor's.
 	MirrorKey string
+	// Cluster, if set, is asked for releases before the vendor is. A Mirror replaces both.
+	Cluster Cluster
 	// ModuleDir is the folder in which a version manager's shim is asked, since its version may depend on that.
 	// If it is "", a shim is taken to meet what a module requires.
 	ModuleDir string

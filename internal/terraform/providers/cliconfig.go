@@ -18,19 +18,88 @@ import (
 	"tfstate/internal/problem"
 )
 
-// writeCLIConfig writes the user's own CLI configuration, with the network
-// mirror as the only way to install providers. An engine that is given a
-// configuration file reads no other, so the credentials must be copied.
-func writeCLIConfig(module Module, mirrorURL string) (string, error) {
-	var config bytes.Buffer
+const installationBlock = "provider_installation"
+
+// CLIConfig is the user's own CLI configuration, as an engine would read it.
+type CLIConfig struct {
+	module Module
+	files  []*ast.ObjectList
+}
+
+// ReadCLIConfig reads version 1 of HCL, or JSON, as the engines do for these files.
+func ReadCLIConfig(module Module) (CLIConfig, error) {
+	config := CLIConfig{module: module}
 	for _, name := range cliConfigFiles(module) {
-		if err := copySettings(&config, name); err != nil {
-			return "", err
+		content, err := os.ReadFile(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return config, problem.New(problem.Invalid, "read the engine's CLI configuration: %w", err)
+		}
+		file, err := hcl1.ParseBytes(content)
+		if err != nil {
+			// The parser's message may quote a token.
+			return config, problem.New(problem.Invalid, "the engine's CLI configuration %s has a syntax error", name).
+				Hint("the engine's version command shows where")
+		}
+		if settings, ok := file.Node.(*ast.ObjectList); ok {
+			config.files = append(config.files, settings)
 		}
 	}
-	fmt.Fprintf(&config, "provider_installation {\n  network_mirror {\n    url = %q\n  }\n}\n", mirrorURL)
+	return config, nil
+}
 
-	scratch, err := filepath.Abs(module.Scratch)
+// Has reports whether there is a block with this type and these labels.
+func (c CLIConfig) Has(keys ...string) bool {
+	return slices.ContainsFunc(c.files, func(settings *ast.ObjectList) bool { return len(settings.Filter(keys...).Items) > 0 })
+}
+
+// ChoosesInstallation reports whether the user has said where providers come from.
+func (c CLIConfig) ChoosesInstallation() bool {
+	env := c.module.env()
+	return c.Has(installationBlock) || strings.Contains(env["TF_CLI_ARGS"]+env["TF_CLI_ARGS_init"], "-plugin-dir")
+}
+
+// Token returns the token that the engine would send to a host, or "". It asks no credentials helper.
+func (c CLIConfig) Token(host string) string {
+	spelt := strings.NewReplacer("__", "-", "_", ".")
+	for name, value := range c.module.env() {
+		if named, ok := strings.CutPrefix(name, "TF_TOKEN_"); ok && strings.EqualFold(spelt.Replace(named), host) {
+			return value
+		}
+	}
+	token := ""
+	for _, settings := range c.files {
+		var decoded struct {
+			Credentials map[string]map[string]string `hcl:"credentials"`
+		}
+		_ = hcl1.DecodeObject(&decoded, settings) // The registry's refusal then says that there was no token.
+		token = cmp.Or(decoded.Credentials[host]["token"], token)
+	}
+	return token
+}
+
+// WriteWith writes a copy with more blocks, and returns the entry of the environment that names it.
+// An engine that is given a configuration file reads no other, so the credentials must be copied.
+// Installation, unless it is empty, is the inside of a block that replaces the user's provider_installation.
+func (c CLIConfig) WriteWith(installation, blocks string) (string, error) {
+	var config bytes.Buffer
+	for _, settings := range c.files {
+		items := slices.DeleteFunc(slices.Clone(settings.Items), func(item *ast.ObjectItem) bool {
+			return installation != "" && len(item.Keys) > 0 && item.Keys[0].Token.Value() == installationBlock
+		})
+		if err := printer.Fprint(&config, &ast.ObjectList{Items: items}); err != nil {
+			return "", err
+		}
+		config.WriteByte('\n')
+	}
+	if installation != "" {
+		fmt.Fprintf(&config, "%s {\n%s}\n", installationBlock, installation)
+	}
+	config.WriteString(blocks)
+
+	scratch, err := filepath.Abs(c.module.Scratch)
 	if err != nil {
 		return "", err
 	}
@@ -39,45 +108,24 @@ func writeCLIConfig(module Module, mirrorURL string) (string, error) {
 		return "", err
 	}
 	_, err = config.WriteTo(file)
-	return file.Name(), errors.Join(err, file.Close())
+	return "TF_CLI_CONFIG_FILE=" + file.Name(), errors.Join(err, file.Close())
 }
 
-// copySettings appends the settings of one file to config, except for provider_installation.
-// It reads version 1 of HCL, or JSON, as the engines do for these files.
-func copySettings(config *bytes.Buffer, name string) error {
-	content, err := os.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return problem.New(problem.Invalid, "read the engine's CLI configuration: %w", err)
-	}
-	file, err := hcl1.ParseBytes(content)
-	if err != nil {
-		// The parser's message may quote a token.
-		return problem.New(problem.Invalid, "the engine's CLI configuration %s has a syntax error", name).
-			Hint("the engine's version command shows where")
-	}
-	settings, ok := file.Node.(*ast.ObjectList)
-	if !ok {
-		return nil
-	}
-	settings.Items = slices.DeleteFunc(settings.Items, func(item *ast.ObjectItem) bool {
-		return len(item.Keys) > 0 && item.Keys[0].Token.Value() == "provider_installation"
-	})
-	if err := printer.Fprint(config, settings); err != nil {
-		return err
-	}
-	return config.WriteByte('\n')
-}
-
-// cliConfigFiles lists the files that the engine would read, in its order.
-func cliConfigFiles(module Module) []string {
+func (m Module) env() map[string]string {
 	env := map[string]string{}
-	for _, entry := range module.Env {
+	for _, entry := range m.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
+	return env
+}
+
+// Getenv returns a variable of the module's environment.
+func (m Module) Getenv(name string) string { return m.env()[name] }
+
+// cliConfigFiles lists the files that the engine would read, in its order.
+func cliConfigFiles(module Module) []string {
+	env := module.env()
 	if named := cmp.Or(env["TF_CLI_CONFIG_FILE"], env["TERRAFORM_CONFIG"]); named != "" {
 		return []string{named}
 	}

@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/hashicorp/hcl/v2/hclsimple"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 )
 
@@ -31,6 +33,30 @@ func parseLockFile(content []byte) lockFile {
 		return lockFile{unreadable: true}
 	}
 	return file
+}
+
+// Pinned is a provider in a lock file.
+type Pinned struct {
+	// Address is in lower case.
+	Address, Version string
+	Hashes           []string
+}
+
+// Pins returns the providers in a lock file. Its errors call the file by this name.
+func Pins(name string, content []byte) ([]Pinned, error) {
+	parsed, diags := hclsyntax.ParseConfig(content, name, hcl.InitialPos)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	var file lockFile
+	if diags := gohcl.DecodeBody(parsed.Body, nil, &file); diags.HasErrors() {
+		return nil, diags
+	}
+	var pins []Pinned
+	for _, p := range file.Providers {
+		pins = append(pins, Pinned{Address: strings.ToLower(p.Address), Version: p.Version, Hashes: p.Hashes})
+	}
+	return pins, nil
 }
 
 // accepts reports whether the engine will take a cached package with this h1 hash. The zh hashes of a lock file are

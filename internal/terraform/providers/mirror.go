@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -12,8 +13,23 @@ import (
 // The hosts that the engines put before a short address such as hashicorp/random.
 const (
 	terraformHost = "registry.terraform.io"
-	tofuHost      = "registry.opentofu.org"
+	TofuHost      = "registry.opentofu.org"
 )
+
+// FullAddress returns a provider's address with its host and its namespace, in lower case, as the engine understands it.
+func FullAddress(address, engine string) string {
+	address = strings.ToLower(address)
+	if !strings.Contains(address, "/") {
+		address = "hashicorp/" + address
+	}
+	switch {
+	case strings.Count(address, "/") > 1:
+		return address
+	case engine == "tofu":
+		return TofuHost + "/" + address
+	}
+	return terraformHost + "/" + address
+}
 
 const mirrorHint = "name a folder that `terraform providers mirror` has filled, or the https:// URL of a network mirror"
 
@@ -65,11 +81,12 @@ func parseNetworkMirror(setting string) (mirror, error) {
 func (m mirror) configure(module Module, work string) (args, env []string, err error) {
 	switch {
 	case m.url != "":
-		file, err := writeCLIConfig(module, m.url)
+		config, err := ReadCLIConfig(module)
 		if err != nil {
 			return nil, nil, err
 		}
-		return nil, []string{"TF_CLI_CONFIG_FILE=" + file}, nil
+		entry, err := config.WriteWith(fmt.Sprintf("  network_mirror {\n    url = %q\n  }\n", m.url), "")
+		return nil, []string{entry}, err
 	case m.folder != "":
 		links := filepath.Join(work, "mirror")
 		if err := linkOtherEnginesProviders(m.folder, links, module.Engine); err != nil {
@@ -84,7 +101,7 @@ func (m mirror) configure(module Module, work string) (args, env []string, err e
 // folder has only under the other engine's host, it makes links under this engine's host, in the new folder links.
 // The engines follow a link only at the end of a path, so each archive or unpacked package gets its own.
 func linkOtherEnginesProviders(folder, links, engine string) error {
-	own, other := terraformHost, tofuHost
+	own, other := terraformHost, TofuHost
 	if engine == "tofu" {
 		own, other = other, own
 	}

@@ -27,6 +27,8 @@ type Cache struct {
 	Dir string
 	// Mirror is a folder or an https:// network mirror. If it is "", the user's own CLI configuration applies.
 	Mirror string
+	// Store is the ID of the store whose mirror the caller adds to init, if it does. That gets packages of its own too.
+	Store string
 }
 
 // Module is what Init needs to know about a root module.
@@ -61,7 +63,7 @@ func (c Cache) Init(ctx context.Context, module Module, run func(args, env []str
 	if err != nil {
 		return err
 	}
-	shared, err := openShared(c.Dir, module.Engine, from)
+	shared, err := openShared(c.Dir, module.Engine, from.folder+from.url+c.Store)
 	if err != nil {
 		return unusable(err)
 	}

@@ -29,8 +29,8 @@ const slotPattern = "*/*/*/*/*"
 //	turns/                     the files of downloadLocks
 type sharedCache struct{ root string }
 
-func openShared(dir, engine string, from mirror) (sharedCache, error) {
-	origin := sha256.Sum256([]byte(from.folder + from.url))
+func openShared(dir, engine, source string) (sharedCache, error) {
+	origin := sha256.Sum256([]byte(source))
 	root, err := filepath.Abs(filepath.Join(dir, fmt.Sprintf("%s-%x", engine, origin[:8])))
 	return sharedCache{root: root}, err
 }

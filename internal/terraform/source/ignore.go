@@ -57,6 +57,14 @@ func (p patterns) match(name string, isFolder bool) bool {
 	return len(p) > 0 && gitignore.NewMatcher(p).Match(strings.Split(name, "/"), isFolder)
 }
 
+// Ignorer returns what tells, by its path in the folder root, whether something is left out of a published module.
+// That is what .terraformignore lists, the usual names of secrets, and the values that only a root module would load.
+func Ignorer(root string) func(name string, isFolder bool) bool {
+	const rootValues = "\n/terraform.tfvars\n/terraform.tfvars.json\n/*.auto.tfvars\n/*.auto.tfvars.json\n"
+	always := parsePatterns([]byte(neverStored+rootValues), ".")
+	return append(always, readPatterns(filepath.Join(root, ignoreFile), ".")...).match
+}
+
 // ignoredByGit returns the entries under the folder root that git ignores, or that are never stored.
 // Nested has the folders of submodules and of other work trees within, each of which has rules of its own.
 func ignoredByGit(files *tree.Tree, root string, nested map[string]gitFolders) map[string]bool {

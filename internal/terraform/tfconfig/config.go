@@ -27,6 +27,8 @@ type Config struct {
 	Variables map[string]Variable
 	// Outputs says of each output whether it is marked as sensitive.
 	Outputs map[string]bool
+	// OutputDescriptions has those of the outputs that have one.
+	OutputDescriptions map[string]string
 	// Backend is nil if the module declares none.
 	Backend *Backend
 	// Providers are the provider types, such as "random", that it and its local modules seem to need.
@@ -97,7 +99,7 @@ const LockFile = ".terraform.lock.hcl"
 
 // Read reads the module in folder dir of files, as the engine would.
 func Read(files []source.File, dir, engine string) (*Config, error) {
-	config := &Config{Variables: map[string]Variable{}, Outputs: map[string]bool{}}
+	config := &Config{Variables: map[string]Variable{}, Outputs: map[string]bool{}, OutputDescriptions: map[string]string{}}
 	r := &reader{config: config, files: files, rootDir: dir, engine: engine, digest: sha256.New(), seen: map[string]bool{}}
 	r.readModule(dir)
 	for _, file := range filesIn(files, dir) {

@@ -116,7 +116,11 @@ func (r *reader) readBlock(file source.File, block *hcl.Block) {
 // readOutput reads a declaration, or an override of one.
 func (r *reader) readOutput(block *hcl.Block) {
 	name := block.Labels[0]
-	r.config.Outputs[name] = boolOr(attributes(block.Body, "sensitive")["sensitive"], r.config.Outputs[name])
+	attrs := attributes(block.Body, "sensitive", "description")
+	r.config.Outputs[name] = boolOr(attrs["sensitive"], r.config.Outputs[name])
+	if description := constantString(attrs["description"]); description != "" {
+		r.config.OutputDescriptions[name] = description
+	}
 }
 
 // readProviderUse reads a provider, resource, data or ephemeral block. Its first label begins with the provider's type.

@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -14,7 +15,7 @@ import (
 
 // Variable is a declared input.
 type Variable struct {
-	Name string
+	Name, Description string
 	// Type is cty.DynamicPseudoType if it takes anything.
 	Type cty.Type
 	// Typed tells `type = any` from no type at all.
@@ -45,7 +46,8 @@ func (r *reader) readVariable(block *hcl.Block) {
 			Where:       fileAndLine(block.DefRange),
 		}
 	}
-	attrs := attributes(block.Body, "type", "default", "sensitive", "ephemeral", "const")
+	attrs := attributes(block.Body, "type", "default", "sensitive", "ephemeral", "const", "description")
+	variable.Description = cmp.Or(constantString(attrs["description"]), variable.Description)
 	if attr := attrs["type"]; attr != nil {
 		variable.Typed = true
 		variable.Type = typeOf(attr.Expr)
