@@ -125,8 +125,10 @@ func (e *embeddedEtcd) leaveRoomForStates(ctx context.Context) {
 		if disk.SameDisk(e.cfg.DataDir.Mirror(), string(e.cfg.DataDir)) {
 			e.archives.GiveWay(needed)
 		}
-		if !await(ctx, time.After(lookEvery)) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-time.After(lookEvery):
 		}
 	}
 }

@@ -61,6 +61,7 @@ func Examine(ctx context.Context, cfg *config.Config, connect func() (*client.Cl
 	c.run("backups", c.backups)
 	c.run("off-site copy", c.offsite)
 	c.run("forks", c.forks)
+	c.run("mirror", func() string { return c.mirror(connect) })
 	return c.findings
 }
 

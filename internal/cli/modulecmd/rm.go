@@ -8,7 +8,6 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/cli/command"
 	"tfstate/internal/client"
-	"tfstate/internal/problem"
 )
 
 func newRm() *cobra.Command {

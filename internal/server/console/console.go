@@ -74,6 +74,8 @@ func allPages() map[string]page {
 		"GET /ui/chain/plan":     showPlan,
 		"GET /ui/chain/run":      showRun,
 		"GET /ui/chain/log":      continueLog,
+		"GET /ui/registry":       showRegistry,
+		"GET /ui/module":         showModule,
 		"GET /ui/audit":          showAudit,
 		"GET /ui/audit/export":   exportAudit,
 		"GET /ui/search":         showSearch,

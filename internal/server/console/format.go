@@ -20,6 +20,7 @@ var functions = template.FuncMap{
 	"link":      link,
 	"provider":  provider,
 	"text":      problem.Printable,
+	"prose":     func(text string) string { return problem.Printable(strings.Join(strings.Fields(text), " ")) },
 	"sentence":  sentence,
 	"pieces":    pieces,
 	"tone":      tone,

@@ -1,4 +1,4 @@
-// Every page works without this. It keeps live parts current, follows logs, and adds the "/" key.
+// Every page works without this. It keeps live parts current, follows logs, and adds the "/" key and the buttons that copy.
 "use strict";
 
 const pause = (seconds) => new Promise((done) => setTimeout(done, 1000 * seconds));
@@ -88,6 +88,14 @@ addEventListener("keydown", (event) => {
     search.select();
   }
 });
+
+// A browser offers the clipboard only over TLS, or on this machine.
+for (const block of navigator.clipboard ? document.querySelectorAll(".copy") : []) {
+  const text = block.textContent;
+  const button = Object.assign(document.createElement("button"), { className: "small", textContent: "Copy" });
+  button.onclick = () => navigator.clipboard.writeText(text + "\n").then(() => (button.textContent = "Copied"));
+  block.prepend(button);
+}
 
 keepCurrent(Number(document.body.dataset.refresh));
 const log = document.getElementById("log");

@@ -65,7 +65,7 @@ func Serve(tb testing.TB, releases ...Release) (url, keyFile string) {
 // Handler is the mirror without a server, for tests that stop it or tamper with it.
 func Handler(tb testing.TB, releases ...Release) (handler http.Handler, keyFile string) {
 	tb.Helper()
-	signer, keyFile := newKey(tb)
+	signer, keyFile := NewKey(tb)
 	files := map[string][]byte{}
 	products := map[string]productIndex{}
 	for _, release := range releases {
@@ -120,7 +120,8 @@ func (r Release) publish(tb testing.TB, signer *openpgp.Entity, files map[string
 	return index
 }
 
-func newKey(tb testing.TB) (signer *openpgp.Entity, keyFile string) {
+// NewKey returns a signing key, and the file of its public part.
+func NewKey(tb testing.TB) (signer *openpgp.Entity, keyFile string) {
 	signer, err := openpgp.NewEntity("test mirror", "", "", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA})
 	require.NoError(tb, err)
 	var public bytes.Buffer

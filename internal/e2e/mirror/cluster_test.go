@@ -1,0 +1,133 @@
+package mirror
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"tfstate/internal/api"
+	"tfstate/internal/client"
+	"tfstate/internal/e2e/harness"
+	"tfstate/internal/mirror/origin/origintest"
+)
+
+func fileOf(member *harness.Member, archive []byte) string {
+	return member.DataFile(fmt.Sprintf("mirror/%x", sha256.Sum256(archive)))
+}
+
+func waitForCopy(t *testing.T, member *harness.Member, archive []byte) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		got, _ := os.ReadFile(fileOf(member, archive))
+		return harness.Check(string(got) == string(archive), "member %s has no sound copy", member.Name)
+	})
+}
+
+// The steps share one cluster, and each builds on those before it.
+func TestTheMirrorOfThreeMembers(t *testing.T) {
+	t.Parallel()
+	internet := origintest.Start(t)
+	cluster := harness.StartCluster(t, append(internet.Env(), smallQuota, harness.QuickElections,
+		"TFSTATE_MIRROR_UPSTREAM=true", "TFSTATE_MIRROR_ALLOWED_HOSTS=*.example.test")...)
+	a, b, c := cluster.Three()
+	admin := newUser(t, internet, a.CreateToken("admin", "admin:*"), a, b, c)
+	reader := a.CreateToken("reader", "read:nothing")
+
+	locked := origintest.Provider("locked", "1.2.0")
+	lockedZip := internet.ReleaseStub(locked)
+	admin.Write("main.tf", requiring(locked))
+	harness.RequireSuccess(t, byHand(t, admin, "terraform", "init"))
+	lockPath := filepath.Join(admin.Dir, ".terraform.lock.hcl")
+	lockFile := string(harness.ReadFile(t, lockPath))
+	require.Contains(t, lockFile, fmt.Sprintf("zh:%x", sha256.Sum256(lockedZip)))
+
+	t.Log("add takes a lock file that the registry has made")
+	require.Regexp(t, `Added .*/locked 1.2.0 .*signed by [0-9A-F]{16}, a lock file`, admin.OK("mirror", "add", "--lock-file", lockPath))
+	require.Contains(t, admin.OK("mirror", "add", "--lock-file", lockPath), "already")
+
+	t.Log("an archive that twelve ask three members for is downloaded once")
+	wanted := origintest.Provider("wanted", "2.0.0")
+	wantedZip := internet.ReleaseStub(wanted)
+	var asking errgroup.Group
+	for i := range 12 {
+		asker := cluster.Members[i%3].API(reader)
+		asking.Go(func() error {
+			got, err := client.Download(t.Context(), asker, api.PullArchive, wanted)
+			if err != nil {
+				return err
+			}
+			return harness.Check(string(got) == string(wantedZip), "the archive differs")
+		})
+	}
+	require.NoError(t, asking.Wait())
+	require.Equal(t, 1, internet.Requests(origintest.AddressOf(wanted)))
+
+	t.Log("both engines fill the mirror on demand, by hand")
+	for i, engine := range []string{"terraform", "tofu"} {
+		onDemand := origintest.Provider("ondemand", fmt.Sprint("3.0.", i))
+		waitFor := internet.ReleaseStub(onDemand)
+		user := newUser(t, internet, reader, a).Write("main.tf", requiring(onDemand))
+		configure(t, user, networkMirror(cluster.Members[i]), credentials(cluster.Members[i], reader))
+		harness.RequireSuccess(t, byHand(t, user, engine, "init"))
+		waitForCopy(t, c, waitFor)
+	}
+
+	t.Log("with no way out, both engines install from each member, and the lock file stays as it is")
+	internet.Cut()
+	internet.Handle(origintest.AddressOf(locked), http.NotFound) // A member may still have a connection.
+	user := newUser(t, internet, reader, a).Write("main.tf", requiring(locked), ".terraform.lock.hcl", lockFile)
+	install := func(engine string, member *harness.Member) {
+		configure(t, user, networkMirror(member), credentials(member, reader))
+		harness.RequireSuccess(t, byHand(t, user, engine, "init"))
+		// Tofu words the comment at the top otherwise.
+		_, pins, _ := strings.Cut(lockFile, "provider ")
+		require.True(t, strings.HasSuffix(string(harness.ReadFile(t, filepath.Join(user.Dir, ".terraform.lock.hcl"))), pins))
+	}
+	for _, member := range cluster.Members {
+		install("terraform", member)
+		install("tofu", member)
+	}
+
+	t.Log("a damaged archive is not served, and comes back")
+	waitForCopy(t, b, lockedZip)
+	harness.WriteFile(t, fileOf(b, lockedZip), []byte(strings.Replace(string(lockedZip), "locked", "LOCKED", 1)))
+	install("tofu", b)
+	waitForCopy(t, b, lockedZip)
+	require.Equal(t, 1.0, b.Metric("tfstate_mirror_damaged_archives_total"))
+
+	t.Log("two members take an archive while the third is down, and that gets all of them back after it is rebuilt")
+	c.Wipe()
+	late := origintest.Provider("late", "1.0.0")
+	lateZip := origintest.Zip(t, late, []byte("late"))
+	admin.Write("folder/"+late.Name+"/"+late.FileName(), string(lateZip)).OK("mirror", "add", "--dir", "folder")
+	require.FileExists(t, fileOf(a, lateZip))
+	require.FileExists(t, fileOf(b, lateZip))
+	require.Regexp(t, `mirror .*what member c has`, a.CLI(a.WithServeFlags("doctor")...).Output())
+	c.Start()
+	for _, archive := range [][]byte{lockedZip, wantedZip, lateZip} {
+		waitForCopy(t, c, archive)
+	}
+
+	t.Log("other bytes are refused until the archive is removed, which frees every disk")
+	admin.Write("folder/"+late.Name+"/"+late.FileName(), string(origintest.Zip(t, late, []byte("other"))))
+	harness.RequireFailure(t, admin.Run("mirror", "add", "--dir", "folder"), "with other bytes", "tfstate mirror rm "+late.Name)
+	admin.OK("mirror", "rm", wanted.Name, "--yes")
+	for _, member := range []*harness.Member{a, b} {
+		harness.Eventually(t, func() error {
+			return harness.Check(!harness.Exists(fileOf(member, wantedZip)), "%s has it", member.Name)
+		})
+	}
+
+	t.Log("export carries the mirror to another cluster")
+	admin.OK("mirror", "export", "all.zip")
+	other := harness.StartMember(t, smallQuota)
+	other.OK("mirror", "import", filepath.Join(admin.Dir, "all.zip"))
+	require.Equal(t, a.OK("mirror", "list"), other.OK("mirror", "list"))
+}
