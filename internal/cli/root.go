@@ -29,6 +29,7 @@ import (
 	"tfstate/internal/cli/secretcmd"
 	"tfstate/internal/cli/servecmd"
 	"tfstate/internal/cli/statecmd"
+	"tfstate/internal/cli/workspacecmd"
 	"tfstate/internal/config"
 )
 
@@ -70,6 +71,7 @@ func Root() *cobra.Command {
 		mirrorcmd.Mirror(),
 		modulecmd.Module(),
 		statecmd.State(),
+		workspacecmd.Workspace(),
 		secretcmd.Secret(),
 		accesscmd.Token(),
 		accesscmd.WhoAmI(),
