@@ -221,6 +221,23 @@ groups:
           summary: "{{ $labels.job }} has not proved for a day that its off-site copy restores."
           runbook: docs/operate/monitoring.md#tfstateoffsiteunproven
 
+      # A rebuilt member lacks archives for as long as it takes to copy them.
+      - alert: TfstateMirrorIncomplete
+        expr: tfstate_mirror_missing_archives > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.job }} lacks archives of the mirror, and cannot get them."
+          runbook: docs/operate/monitoring.md#tfstatemirrorincomplete
+
+      - alert: TfstateMirrorNearlyFull
+        expr: max by (job) (tfstate_mirror_size_bytes > 0.9 * tfstate_mirror_max_size_bytes)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The mirror of {{ $labels.job }} is nearly full."
+          runbook: docs/operate/monitoring.md#tfstatemirrornearlyfull
+
       - alert: TfstateUpkeepFailing
         expr: sum by (job) (increase(tfstate_upkeep_failures_total[20m])) > 0
         for: 1h

@@ -506,6 +506,22 @@ tests:
           - {labels: '{alertname="TfstateForked", severity="critical", job="tfstate"}', value: 1}
       - {eval_time: 25m, expr: *firing, exp_samples: []}
 
+  - name: a rebuilt member gets its archives back, and later another does not, while the mirror fills up
+    interval: 1m
+    input_series:
+      - {series: 'tfstate_mirror_missing_archives{job="tfstate", instance="a"}', values: 9x19 0x70}
+      - {series: 'tfstate_mirror_missing_archives{job="tfstate", instance="b"}', values: 0x19 1x49 0x20}
+      - {series: 'tfstate_mirror_size_bytes{job="tfstate", instance="a"}', values: 85x19 95x49 40x20}
+      - {series: 'tfstate_mirror_max_size_bytes{job="tfstate", instance="a"}', values: 100x90}
+    promql_expr_test:
+      - {eval_time: 45m, expr: *firing, exp_samples: []}
+      - eval_time: 55m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="TfstateMirrorIncomplete", severity="warning", job="tfstate", instance="b"}', value: 1}
+          - {labels: '{alertname="TfstateMirrorNearlyFull", severity="warning", job="tfstate"}', value: 1}
+      - {eval_time: 75m, expr: *firing, exp_samples: []}
+
   - name: one write fails, and later all three tries of another
     interval: 1m
     input_series:

@@ -104,6 +104,48 @@ components:
         - source_digest
         - parts
       type: object
+    Archive:
+      description: Archive is a provider or an engine in the mirror, as a zip file for one platform.
+      properties:
+        added:
+          format: date-time
+          type: string
+        added_by:
+          type: string
+        changed:
+          description: '`changed` is set in the answer to a request that has added it.'
+          type: boolean
+        checked:
+          description: '`checked` says what it was compared with when it was fetched, in the words of whoever added it.'
+          type: string
+        h1:
+          description: '`h1` is the hash of the files in it, as a lock file has it.'
+          type: string
+        missing:
+          description: '`missing` is set if the member that answers does not have the file.'
+          type: boolean
+        name:
+          description: '`name` is terraform, tofu, or a provider''s HOST/NAMESPACE/TYPE.'
+          type: string
+        platform:
+          description: '`platform` is OS_ARCH.'
+          type: string
+        sha256:
+          description: '`sha256` is that of the file, in hexadecimal. A lock file has it after "zh:".'
+          type: string
+        size:
+          type: integer
+        version:
+          type: string
+      required:
+        - name
+        - version
+        - platform
+        - size
+        - sha256
+        - h1
+        - checked
+      type: object
     Attribute:
       description: Attribute is one value inside a resource or an output.
       properties:
@@ -1073,6 +1115,7 @@ components:
             - module
             - chain
             - runs
+            - published
             - record
           type: string
         member:
@@ -1345,6 +1388,145 @@ components:
       required:
         - time
         - repair
+      type: object
+    MirrorMember:
+      description: MirrorMember is one member's part of a MirrorStatus.
+      properties:
+        missing:
+          description: '`missing` counts the archives that it does not have.'
+          type: integer
+        name:
+          type: string
+        problem:
+          description: '`problem` says why it could not get them, or why it could not be asked.'
+          type: string
+      required:
+        - name
+        - missing
+      type: object
+    MirrorOffer:
+      description: MirrorOffer tells a run what it can get from the cluster.
+      properties:
+        has_modules:
+          description: '`has_modules` is set if any module is published.'
+          type: boolean
+        hosts:
+          description: '`hosts` are the addresses that stand for this cluster in a module''s source.'
+          items:
+            type: string
+          type: array
+        names:
+          description: '`names` are those of the engines and the providers that are in the mirror.'
+          items:
+            type: string
+          type: array
+        store:
+          description: '`store` is the ID of the store, by which caches keep the mirrors of different clusters apart.'
+          type: string
+        upstream:
+          description: '`upstream` is set if the mirror fetches what it lacks.'
+          type: boolean
+      required:
+        - store
+        - names
+        - upstream
+        - has_modules
+        - hosts
+      type: object
+    MirrorStatus:
+      description: MirrorStatus says how full the mirror is, and what each member lacks of it.
+      properties:
+        archives:
+          type: integer
+        max_size:
+          type: integer
+        members:
+          items:
+            $ref: '#/components/schemas/MirrorMember'
+          type: array
+        size:
+          type: integer
+      required:
+        - archives
+        - size
+        - max_size
+        - members
+      type: object
+    MirrorVersions:
+      description: MirrorVersions is all that the mirror can serve of an engine or a provider.
+      properties:
+        archives:
+          description: '`archives` has those in the mirror, and then those that it would fetch. The second have no hashes yet.'
+          items:
+            $ref: '#/components/schemas/Archive'
+          type: array
+        upstream_problem:
+          description: '`upstream_problem` says why the list of those to fetch is missing.'
+          type: string
+      required:
+        - archives
+      type: object
+    ModuleDocs:
+      description: ModuleDocs is what a published module says about itself.
+      properties:
+        folders:
+          description: '`folders` has the module itself, whose path is ".", and the modules in its subfolders.'
+          items:
+            $ref: '#/components/schemas/ModuleFolder'
+          type: array
+      required:
+        - folders
+      type: object
+    ModuleFolder:
+      description: ModuleFolder describes the module in one folder.
+      properties:
+        inputs:
+          items:
+            $ref: '#/components/schemas/ModuleInput'
+          type: array
+        outputs:
+          items:
+            $ref: '#/components/schemas/ModuleOutput'
+          type: array
+        path:
+          type: string
+        readme:
+          description: '`readme` is Markdown.'
+          type: string
+      required:
+        - path
+      type: object
+    ModuleInput:
+      description: ModuleInput is a variable of a module.
+      properties:
+        default:
+          description: '`default` is JSON. It is left out if the variable is sensitive.'
+          type: string
+        description:
+          type: string
+        name:
+          type: string
+        required:
+          type: boolean
+        sensitive:
+          type: boolean
+        type:
+          type: string
+      required:
+        - name
+        - type
+      type: object
+    ModuleOutput:
+      description: ModuleOutput is an output of a module.
+      properties:
+        description:
+          type: string
+        name:
+          type: string
+        sensitive:
+          type: boolean
+      required:
+        - name
       type: object
     ModulePlan:
       description: ModulePlan sums up the plan of one module.
@@ -1742,6 +1924,39 @@ components:
         - policy
         - level
       type: object
+    PublishedModule:
+      description: PublishedModule is one version of a module in the registry.
+      properties:
+        changed:
+          description: '`changed` is set in the answer to a request that has published it.'
+          type: boolean
+        digest:
+          description: '`digest` covers the files'' paths and content, and which of them are executable.'
+          type: string
+        files:
+          type: integer
+        name:
+          description: '`name` is NAMESPACE/NAME/SYSTEM.'
+          type: string
+        published:
+          format: date-time
+          type: string
+        published_by:
+          type: string
+        size:
+          description: '`size` is that of the archive.'
+          type: integer
+        version:
+          type: string
+      required:
+        - name
+        - version
+        - size
+        - files
+        - digest
+        - published
+        - published_by
+      type: object
     PullRequest:
       description: PullRequest names one on a forge.
       properties:
@@ -1796,6 +2011,7 @@ components:
             - module
             - chain
             - runs
+            - published
             - record
           type: string
         member:
@@ -3952,6 +4168,191 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: List the held locks of the states that the caller may read, by name
+  /api/v1/mirror/archive:
+    delete:
+      description: Needs `admin:*`.
+      parameters:
+        - description: '`name` is terraform, tofu, or a provider''s HOST/NAMESPACE/TYPE.'
+          in: query
+          name: name
+          required: true
+          schema:
+            type: string
+        - in: query
+          name: version
+          required: true
+          schema:
+            type: string
+        - description: '`platform` is OS_ARCH.'
+          in: query
+          name: platform
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Done'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Remove an archive from the mirror
+    get:
+      description: Needs any credential. With mirror.upstream, one that is missing is fetched first. The header Tfstate-Sha256 has its SHA-256.
+      parameters:
+        - description: '`name` is terraform, tofu, or a provider''s HOST/NAMESPACE/TYPE.'
+          in: query
+          name: name
+          required: true
+          schema:
+            type: string
+        - in: query
+          name: version
+          required: true
+          schema:
+            type: string
+        - description: '`platform` is OS_ARCH.'
+          in: query
+          name: platform
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/octet-stream: {}
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Download an archive
+    put:
+      description: Needs `admin:*`. The answer comes once a majority of the members have the file. Other bytes under a name that is taken are refused.
+      parameters:
+        - description: '`name` is terraform, tofu, or a provider''s HOST/NAMESPACE/TYPE.'
+          in: query
+          name: name
+          required: true
+          schema:
+            type: string
+        - in: query
+          name: version
+          required: true
+          schema:
+            type: string
+        - description: '`platform` is OS_ARCH.'
+          in: query
+          name: platform
+          required: true
+          schema:
+            type: string
+        - description: '`sha256` is that of the body, in hexadecimal.'
+          in: query
+          name: sha256
+          required: true
+          schema:
+            type: string
+        - description: '`checked` says what the sender has compared it with.'
+          in: query
+          name: checked
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Archive'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Add an archive to the mirror
+  /api/v1/mirror/archives:
+    get:
+      description: Needs any credential.
+      parameters:
+        - description: '`after` is the "next" of the page before.'
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 500
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                description: Page is one part of a list. A page may be short, or even empty, before the last.
+                properties:
+                  items:
+                    items:
+                      $ref: '#/components/schemas/Archive'
+                    type: array
+                  next:
+                    description: '`next`, if set, is the "after" parameter that asks for the next part.'
+                    type: string
+                required:
+                  - items
+                type: object
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: List the archives in the mirror, by name
+  /api/v1/mirror/offer:
+    get:
+      description: Needs any credential.
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MirrorOffer'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Say what a run can get from the mirror and the module registry
+  /api/v1/mirror/status:
+    get:
+      description: Needs any credential.
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MirrorStatus'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Say how full the mirror is, and what each member lacks of it
+  /api/v1/mirror/versions:
+    get:
+      description: Needs any credential.
+      parameters:
+        - in: query
+          name: name
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MirrorVersions'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: List what the mirror can serve of one engine or provider
   /api/v1/openapi.yaml:
     get:
       description: Needs no credential.
@@ -4072,6 +4473,152 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: Say what the policies think of a module's plan, and store nothing
+  /api/v1/registry/module:
+    delete:
+      description: Needs `admin:*`.
+      parameters:
+        - description: '`name` is NAMESPACE/NAME/SYSTEM.'
+          in: query
+          name: name
+          required: true
+          schema:
+            type: string
+        - in: query
+          name: version
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Done'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Remove a version of a module
+    get:
+      description: Needs `modules:NAME` or `publish:NAME`, or a worker's token for a run.
+      parameters:
+        - description: '`name` is NAMESPACE/NAME/SYSTEM.'
+          in: query
+          name: name
+          required: true
+          schema:
+            type: string
+        - in: query
+          name: version
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/octet-stream: {}
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Download a published module, as a tar.gz file
+    put:
+      description: Needs `publish:NAME`. The body is docs_size bytes of ModuleDocs as JSON, and then a tar.gz file with the module at its root. A version that has ever been published takes only the same files again.
+      parameters:
+        - description: '`name` is NAMESPACE/NAME/SYSTEM.'
+          in: query
+          name: name
+          required: true
+          schema:
+            type: string
+        - in: query
+          name: version
+          required: true
+          schema:
+            type: string
+        - description: '`docs_size` is how many bytes of the body come before the archive.'
+          in: query
+          name: docs_size
+          schema:
+            type: integer
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PublishedModule'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Publish a version of a module
+  /api/v1/registry/module/docs:
+    get:
+      description: Needs `modules:NAME` or `publish:NAME`, or a worker's token for a run.
+      parameters:
+        - description: '`name` is NAMESPACE/NAME/SYSTEM.'
+          in: query
+          name: name
+          required: true
+          schema:
+            type: string
+        - in: query
+          name: version
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModuleDocs'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: Get a published module's README, inputs and outputs
+  /api/v1/registry/modules:
+    get:
+      description: Needs any credential.
+      parameters:
+        - description: '`name`, if set, limits the list to one module. The caller must then have the right to use that.'
+          in: query
+          name: name
+          schema:
+            type: string
+        - description: '`after` is the "next" of the page before.'
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 500
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                description: Page is one part of a list. A page may be short, or even empty, before the last.
+                properties:
+                  items:
+                    items:
+                      $ref: '#/components/schemas/PublishedModule'
+                    type: array
+                  next:
+                    description: '`next`, if set, is the "after" parameter that asks for the next part.'
+                    type: string
+                required:
+                  - items
+                type: object
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      summary: List the published versions of the modules that the caller may use, by name
   /api/v1/search:
     get:
       description: Needs any credential. Masked values never match. Only current versions are searched.

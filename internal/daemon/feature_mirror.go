@@ -12,6 +12,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/chain/notify"
 	"tfstate/internal/host/disk"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/mirror"
 	"tfstate/internal/mirror/files"
 	"tfstate/internal/mirror/origin"
@@ -125,10 +126,8 @@ func (e *embeddedEtcd) leaveRoomForStates(ctx context.Context) {
 		if disk.SameDisk(e.cfg.DataDir.Mirror(), string(e.cfg.DataDir)) {
 			e.archives.GiveWay(needed)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, lookEvery) {
 			return
-		case <-time.After(lookEvery):
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth/audit"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/mirror/archive"
 	"tfstate/internal/mirror/origin"
 	"tfstate/internal/problem"
@@ -152,7 +153,7 @@ func (s *Service) awaitTurn(ctx context.Context, id api.ArchiveID) (release func
 		if taken {
 			return release, nil
 		}
-		time.Sleep(lookAgainAfter)
+		wait.For(ctx, lookAgainAfter) // If ctx has ended, the next try fails.
 	}
 }
 
@@ -172,13 +173,8 @@ func (s *Service) tryTurn(ctx context.Context, key string, lease store.Lease) (t
 }
 
 func (s *Service) renew(ctx context.Context, lease store.Lease) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(fetchTTL / 4):
-			_, _ = s.Store.Renew(ctx, lease)
-		}
+	for wait.For(ctx, fetchTTL/4) {
+		_, _ = s.Store.Renew(ctx, lease)
 	}
 }
 

@@ -64,7 +64,8 @@ func (u *uploader) add(wanted gather.Wanted) error {
 	}
 	return withArchive(u.cmd, wanted, func(file archive.File) error {
 		// An archive that was made here has other bytes than the maker's, though it has the same files.
-		if held := u.held[file.ArchiveID]; wanted.IsRepacked() && u.has(file.ArchiveID) && held.H1 == file.H1 {
+		held := u.held[file.ArchiveID]
+		if wanted.IsRepacked() && u.has(file.ArchiveID) && held.H1 == file.H1 {
 			return u.report(held)
 		}
 		content, err := os.Open(file.Path)

@@ -47,7 +47,8 @@ func listAll(ctx context.Context, c *client.Client) ([]api.Archive, error) {
 
 // checkSame fails if the mirror has other bytes under an archive's name.
 func (u *uploader) checkSame(offered api.Archive) error {
-	if held, ok := u.held[offered.ArchiveID]; ok && held.SHA256 != offered.SHA256 {
+	held, ok := u.held[offered.ArchiveID]
+	if ok && held.SHA256 != offered.SHA256 {
 		return mirror.OtherBytes(offered.ArchiveID, held.SHA256, offered.SHA256)
 	}
 	return nil

@@ -19,6 +19,7 @@
 //	after PAGE                 run that page first
 //	run COMMAND                run a command that the page does not show
 //	stop                       stop all that runs in the background
+//	unplug                     take away the stand-ins for the internet; TestAirGap runs the page that has this
 //	replace TEXT with COMMAND  in later commands, put what COMMAND prints in the place of TEXT
 //
 // To run one page:

@@ -75,7 +75,7 @@ func (p *stepParser) addComment(offset int) error {
 	argument := strings.TrimSpace(strings.ReplaceAll(string(found[2]), "\n", " "))
 	comment := step{line: p.lineAt(offset), verb: string(found[1]), argument: argument}
 	switch comment.verb {
-	case "after", "run", "stop", "replace":
+	case "after", "run", "stop", "replace", "unplug":
 		p.steps = append(p.steps, comment)
 	case "skip", "file", "background", "retry", "fails":
 		p.pending = comment

@@ -20,7 +20,8 @@ func TestPages(t *testing.T) {
 		require.NotEmpty(t, files)
 		for _, file := range files {
 			page := path.Join(folder, filepath.Base(file))
-			if !slices.ContainsFunc(readSteps(t, page), isRun) {
+			steps := readSteps(t, page)
+			if !slices.ContainsFunc(steps, isRun) || slices.ContainsFunc(steps, isUnplug) {
 				continue
 			}
 			t.Run(page, func(t *testing.T) {
@@ -32,6 +33,9 @@ func TestPages(t *testing.T) {
 }
 
 func isRun(s step) bool { return s.verb != "skip" }
+
+// isUnplug is true in the page that TestAirGap runs.
+func isUnplug(s step) bool { return s.verb == "unplug" }
 
 // readSteps takes a page's path under docs.
 func readSteps(t *testing.T, page string) []step {
@@ -50,6 +54,8 @@ func readSteps(t *testing.T, page string) []step {
 type reader struct {
 	t     *testing.T
 	shell *shell
+	// unplug is set only by TestAirGap.
+	unplug func()
 }
 
 func (r reader) follow(page string) {
@@ -63,6 +69,8 @@ func (r reader) follow(page string) {
 			r.runUnseen(where, s.argument)
 		case "stop":
 			r.shell.stopAll()
+		case "unplug":
+			r.unplug()
 		case "replace":
 			r.addStandIn(where, s.argument)
 		case "file":

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 // InOwnNamespaces reports whether this process has its network and its mounts to itself.
@@ -29,12 +30,14 @@ func InOwnNamespacesWith(t *testing.T, binary string) bool {
 	t.Helper()
 	if HasOwnNamespaces() {
 		require.NoError(t, syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""))
-		RunWithInput(t, "link set lo up", Tool(t, "ip"), "-batch", "-")
+		raiseLoopback(t)
 		return true
 	}
 
 	onlyThisTest := "^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$"
 	args := slices.Concat(os.Args[1:], []string{"-test.run=" + onlyThisTest})
+	// The copy would overwrite the log from which `go test` learns when to use its cache.
+	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-test.testlogfile") })
 	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
 	// The copy is handed the binary, because without a network it might be unable to build one.
 	cmd.Env = append(os.Environ(), namespacesVariable+"=1", binaryVariable+"="+binary, "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
@@ -49,4 +52,15 @@ func InOwnNamespacesWith(t *testing.T, binary string) bool {
 	}
 	require.NoError(t, cmd.Run(), "the test failed, or this user may not make network namespaces")
 	return false
+}
+
+// raiseLoopback is `ip link set lo up`, for machines that lack that program.
+func raiseLoopback(t *testing.T) {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	defer func() { _ = unix.Close(socket) }()
+	request, err := unix.NewIfreq("lo")
+	require.NoError(t, err)
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK)
+	require.NoError(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request))
 }

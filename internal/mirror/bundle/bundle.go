@@ -100,7 +100,7 @@ func Read(name string, file io.ReaderAt, size int64) ([]Entry, error) {
 	}
 	found, err := readManifest(zipped)
 	if err != nil || found.Format == 0 {
-		return nil, problem.New(problem.Invalid, "%s has no sound %s, so it is damaged, or is not from `tfstate mirror export`", name, manifestName).
+		return nil, problem.New(problem.Invalid, "%s has no sound %s, so it is damaged or cut short, or is not from `tfstate mirror export`", name, manifestName).
 			Hint(hint)
 	}
 	if found.Format != format {

@@ -95,7 +95,8 @@ func (r Request) merge(all []Wanted) []Wanted {
 	slices.SortStableFunc(all, func(a, b Wanted) int { return strings.Compare(a.String(), b.String()) })
 	var merged []Wanted
 	for _, one := range all {
-		if last := len(merged) - 1; last >= 0 && merged[last].ArchiveID == one.ArchiveID {
+		last := len(merged) - 1
+		if last >= 0 && merged[last].ArchiveID == one.ArchiveID {
 			merged[last].expected = slices.Concat(merged[last].expected, one.expected)
 			continue
 		}
@@ -113,7 +114,8 @@ func (r Request) platforms() []string {
 }
 
 func (r Request) inLockFile(file string) ([]Wanted, error) {
-	if info, err := os.Stat(file); err == nil && info.IsDir() {
+	info, err := os.Stat(file)
+	if err == nil && info.IsDir() {
 		file = filepath.Join(file, tfconfig.LockFile)
 	}
 	text, err := textfile.Read("lock file", file)

@@ -22,7 +22,8 @@ func ParseProviderPath(path string) (api.ArchiveID, error) {
 	if file == "index.json" {
 		return id, nil
 	}
-	if version, ok := strings.CutSuffix(file, ".json"); ok && api.CheckVersion(version) == nil {
+	version, isJSON := strings.CutSuffix(file, ".json")
+	if isJSON && api.CheckVersion(version) == nil {
 		id.Version = version
 		return id, nil
 	}

@@ -74,7 +74,8 @@ func (i Init) runRelayed(ctx context.Context, y *relay, setup setup, args, env [
 			return err
 		}
 		report, err := i.runQuietly(ctx, slices.Concat(args, i.Args), configured)
-		if failure := y.firstFailure(); failure != nil && err != nil && ctx.Err() == nil {
+		failure := y.firstFailure()
+		if failure != nil && err != nil && ctx.Err() == nil {
 			return failure
 		}
 		missing := i.missingFrom(setup, err, direct)

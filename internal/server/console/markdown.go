@@ -28,7 +28,8 @@ func renderMarkdown(source string) template.HTML {
 	document := markdown.Parser().Parse(text.NewReader([]byte(source)))
 	var unwanted []ast.Node
 	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
-		if heading, ok := node.(*ast.Heading); ok && entering {
+		heading, isHeading := node.(*ast.Heading)
+		if isHeading && entering {
 			heading.Level = min(heading.Level+2, 6) // The page has the first two levels.
 		}
 		if entering && isUnwanted(node, []byte(source)) {

@@ -65,7 +65,8 @@ func (c CLIConfig) ChoosesInstallation() bool {
 func (c CLIConfig) Token(host string) string {
 	spelt := strings.NewReplacer("__", "-", "_", ".")
 	for name, value := range c.module.env() {
-		if named, ok := strings.CutPrefix(name, "TF_TOKEN_"); ok && strings.EqualFold(spelt.Replace(named), host) {
+		named, isToken := strings.CutPrefix(name, "TF_TOKEN_")
+		if isToken && strings.EqualFold(spelt.Replace(named), host) {
 			return value
 		}
 	}

@@ -146,7 +146,9 @@ func (n *Internet) tunnel(w http.ResponseWriter, r *http.Request) {
 
 func (n *Internet) serve(w http.ResponseWriter, r *http.Request) {
 	n.mu.Lock()
-	n.requests[r.Host+r.URL.Path]++
+	if r.Method == http.MethodGet {
+		n.requests[r.Host+r.URL.Path]++
+	}
 	handler := n.handlers[r.Host+r.URL.Path]
 	n.mu.Unlock()
 	if handler == nil {
@@ -174,7 +176,7 @@ func (n *Internet) Put(address string, content []byte) {
 	})
 }
 
-// Requests counts those for an address.
+// Requests counts the GETs of an address.
 func (n *Internet) Requests(address string) int {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -253,4 +255,18 @@ func (n *Internet) ReleaseStub(id api.ArchiveID) []byte {
 	archive := Zip(n.tb, id, []byte(id.String()))
 	n.Release(id, archive)
 	return archive
+}
+
+// TofuHosts are those that ReleaseTofu needs.
+var TofuHosts = []string{"get.opentofu.org", "github.com"}
+
+// ReleaseTofu publishes the only release of OpenTofu, in the layout of its own site.
+func (n *Internet) ReleaseTofu(id api.ArchiveID, archive []byte) {
+	folder := "github.com/opentofu/opentofu/releases/download/v" + id.Version + "/"
+	sumsName := "tofu_" + id.Version + "_SHA256SUMS"
+	sums := fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(archive), id.FileName())
+	n.Put(folder+id.FileName(), archive)
+	n.Put(folder+sumsName, sums)
+	n.Put(folder+sumsName+".gpgsig", n.Sign(sums))
+	n.Put("get.opentofu.org/tofu/api.json", fmt.Appendf(nil, `{"versions":[{"id":%q,"files":[%q,%q]}]}`, id.Version, sumsName, id.FileName()))
 }
