@@ -23,6 +23,7 @@ import (
 	"tfstate/internal/cli/command"
 	"tfstate/internal/cli/importcmd"
 	"tfstate/internal/cli/keycmd"
+	"tfstate/internal/cli/logincmd"
 	"tfstate/internal/cli/mirrorcmd"
 	"tfstate/internal/cli/modulecmd"
 	"tfstate/internal/cli/policycmd"
@@ -64,6 +65,8 @@ func Root() *cobra.Command {
 		servecmd.Serve(),
 		servecmd.Reload(),
 		keycmd.Keygen(),
+		logincmd.Login(),
+		logincmd.Logout(),
 		backendcmd.Backend(),
 		backendcmd.Exec(),
 		chaincmd.Chain(),
@@ -74,6 +77,7 @@ func Root() *cobra.Command {
 		workspacecmd.Workspace(),
 		secretcmd.Secret(),
 		accesscmd.Token(),
+		accesscmd.Session(),
 		accesscmd.WhoAmI(),
 		accesscmd.Audit(),
 		clustercmd.Cluster(),

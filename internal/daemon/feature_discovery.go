@@ -4,6 +4,7 @@ import (
 	"tfstate/internal/server"
 	"tfstate/internal/server/cloud"
 	"tfstate/internal/server/discovery"
+	"tfstate/internal/server/oauth"
 	"tfstate/internal/server/registry"
 )
 
@@ -11,6 +12,7 @@ import (
 func (d *daemon) discoveryFeature() feature {
 	document := discovery.Document{
 		Cloud: cloud.Prefix, Remote: cloud.Prefix, RemoteState: cloud.Prefix,
+		Login:   oauth.Discovery(),
 		Modules: registry.ModulesPath,
 	}
 	return feature{routes: []server.Route{discovery.Route(document)}}

@@ -114,6 +114,7 @@ func (s *Service) restore(ctx context.Context, e entry) error {
 	if err := s.Files.Receive(e.SHA256, content, nil); err != nil {
 		return fmt.Errorf("fetch %s from another member: %w", e.id(), err)
 	}
+	s.NoteChange() // The file counts as new, and would outlast its removal, until a sweep has seen it listed.
 	s.Log.Info("fetched an archive of the mirror from another member", "archive", e.id().String())
 	return nil
 }

@@ -45,8 +45,8 @@ func (s *Service) OwnLock(ctx context.Context, caller auth.Caller, name api.Stat
 		return lockID, nil
 	}
 	held := snap.lock.Value
-	// The jobs of one pipeline have the same name, but each has its own JWT.
-	sameCredential := held.Actor == caller.Name && held.JWT == caller.JWT()
+	// The jobs of one pipeline have the same name, but each has its own JWT. So do the machines of one person, with their sessions.
+	sameCredential := held.Actor == caller.Name && held.JWT == caller.ExpiringID()
 	if sameCredential && strings.HasPrefix(held.Info.ID, credentialLockPrefix) {
 		return held.Info.ID, nil
 	}

@@ -3,10 +3,13 @@ package fork
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +21,7 @@ import (
 	"tfstate/internal/auth/acl"
 	"tfstate/internal/chain/applied"
 	"tfstate/internal/e2e/fixture"
+	"tfstate/internal/mirror/modules"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/storetest"
 )
@@ -69,7 +73,7 @@ func TestTokensAreKeptAndAdopted(t *testing.T) {
 	leaked := a.newToken("ci")
 	a.newToken("untouched")
 	cluster, since := a.split()
-	a.must(a.Tokens.Revoke(ctx, admin, "ci"))
+	a.must(a.Tokens.Revoke(ctx, admin, api.TokenParams{Name: "ci"}))
 	replacement := a.newToken("ci")
 	cluster.newToken("only-here")
 
@@ -86,15 +90,36 @@ func TestTokensAreKeptAndAdopted(t *testing.T) {
 	require.True(t, cluster.accepts(replacement))
 }
 
+func TestASessionThatWasEndedThereEndsHere(t *testing.T) {
+	t.Parallel()
+	a, ctx := newSide(t), t.Context()
+	sessionsOf := func(s *side) *auth.Sessions { return auth.NewSessions(s.Tokens, time.Hour, nil) }
+	begin := func() api.NewSession {
+		session, err := sessionsOf(a).Begin(ctx, admin, auth.Login{Time: time.Now()}, api.ConsoleClient)
+		require.NoError(t, err)
+		return session
+	}
+	ended, untouched := begin(), begin()
+	cluster, since := a.split()
+	a.must(sessionsOf(a).Revoke(ctx, admin, ended.ID))
+	begin()
+
+	cluster.take(a.save(since))
+	require.Empty(t, cluster.listed())
+	left, err := sessionsOf(cluster).List(ctx, admin, "", api.Paging{})
+	require.NoError(t, err)
+	require.Equal(t, []api.Session{untouched.Session}, left.Items)
+}
+
 func TestAdoptingARevocationSparesANewerTokenOfThatName(t *testing.T) {
 	t.Parallel()
 	a, ctx := newSide(t), t.Context()
 	a.newToken("ci")
 	cluster, since := a.split()
-	a.must(a.Tokens.Revoke(ctx, admin, "ci"))
+	a.must(a.Tokens.Revoke(ctx, admin, api.TokenParams{Name: "ci"}))
 	cluster.take(a.save(since))
 
-	cluster.must(cluster.Tokens.Revoke(ctx, admin, "ci"))
+	cluster.must(cluster.Tokens.Revoke(ctx, admin, api.TokenParams{Name: "ci"}))
 	newer := cluster.newToken("ci")
 	cluster.must(cluster.Adopt(ctx, admin, cluster.kept()[0].ID))
 	require.True(t, cluster.accepts(newer))
@@ -214,4 +239,22 @@ func TestStoredJSON(t *testing.T) {
 	written, err := json.Marshal(stored)
 	require.NoError(t, err)
 	require.Equal(t, literal, string(written))
+}
+
+func TestAModuleThatOnlyOneMemberHadIsKeptWithItsFiles(t *testing.T) {
+	t.Parallel()
+	a := newSide(t)
+	cluster, since := a.split()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "main.tf"), []byte("# only here"), 0o600))
+	packed, err := modules.Pack(dir)
+	require.NoError(t, err)
+	hasRoom := func(context.Context) error { return nil }
+	registry := modules.New(modules.Config{Store: a.Store, Blobs: a.Blobs, Audit: a.Audit, CheckRoom: hasRoom, Now: time.Now})
+	params := api.PublishParams{PublishedParams: api.PublishedParams{Name: "acme/net/any", Version: "1.0.0"}, DocsSize: packed.DocsSize}
+	a.must(registry.Publish(t.Context(), admin, params, bytes.NewReader(packed.Body)))
+
+	cluster.take(a.save(since))
+	require.Equal(t, []string{"published acme/net/any 1.0.0 added"}, cluster.listed())
+	require.Equal(t, packed.Body[packed.DocsSize:], cluster.content(cluster.kept()[0].ID))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tfstate/internal/cli/profile"
 	"tfstate/internal/client"
 	"tfstate/internal/daemon"
 	"tfstate/internal/problem"
@@ -20,7 +21,7 @@ type Connection struct {
 	StartedMember bool
 
 	releaseMember func()
-	endSession    func()
+	endKeepAlive  func()
 }
 
 // WithClient returns the RunE of a command that talks to a server.
@@ -64,6 +65,7 @@ func connect(cmd *cobra.Command, stores localStores) (*Connection, error) {
 	}
 	conn := &Connection{releaseMember: func() {}}
 	if attach {
+		warnOfProfile(cmd)
 		conn.releaseMember, conn.StartedMember, err = daemon.Attach(cmd.Context(), DataDir(cmd), Version(cmd), cmd.ErrOrStderr())
 		if err != nil {
 			return nil, err
@@ -75,8 +77,16 @@ func connect(cmd *cobra.Command, stores localStores) (*Connection, error) {
 		return nil, err
 	}
 	conn.Client = client.New(conn.Config)
-	conn.endSession = conn.Client.KeepSession(cmd.Context())
+	conn.endKeepAlive = conn.Client.KeepAlive(cmd.Context())
 	return conn, nil
+}
+
+// warnOfProfile is for someone who is logged in and gives --local. Their next command would find none of these states.
+func warnOfProfile(cmd *cobra.Command) {
+	saved, _ := profile.Load() // a damaged one stops that command
+	if saved.Exists() && Setting(cmd, "data-dir") == "" {
+		Say(cmd, "You are logged in, so commands use this local store only with --local or --data-dir %s.", problem.Arg(string(DataDir(cmd))))
+	}
 }
 
 // needsLocalMember reports whether the command must see to it that a member runs in the data directory.
@@ -89,6 +99,10 @@ func needsLocalMember(cmd *cobra.Command, stores localStores) (bool, error) {
 		}
 		return false, nil
 	}
+	saved, err := loadProfile(cmd)
+	if err != nil || saved.Exists() {
+		return false, err
+	}
 	dir := DataDir(cmd)
 	endpoint, _ := readEndpoint(dir) // FindTarget reports a failure
 	switch {
@@ -100,14 +114,14 @@ func needsLocalMember(cmd *cobra.Command, stores localStores) (bool, error) {
 		return true, nil
 	case !dir.InUse() && dir.Readable():
 		return false, problem.New(problem.Invalid, "no server was given, and there is no local store in %s", dir).
-			Hint("give --server and --token, or TFSTATE_SERVER and TFSTATE_TOKEN; to start a new store on this machine, add --local")
+			Hint("run `tfstate login URL`, or give --server and --token, or TFSTATE_SERVER and TFSTATE_TOKEN; to start a new store on this machine, add --local")
 	}
 	return false, nil
 }
 
-// Close ends the session of a JWT, and then releases the local member.
+// Close ends the keep-alive of a JWT or a session, and then releases the local member.
 func (c *Connection) Close() {
-	c.endSession()
+	c.endKeepAlive()
 	c.releaseMember()
 }
 

@@ -1,12 +1,14 @@
 package mirror
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"tfstate/internal/api"
 	"tfstate/internal/e2e/harness"
 	"tfstate/internal/mirror/origin/origintest"
 )
@@ -23,6 +25,51 @@ module "part" {
 }
 output "versions" { value = "${module.net.version_is} ${module.part.version_is}" }
 `, "HOST", host)
+}
+
+// After the site is lost, a module is back at once, and an archive is back once it is added again.
+func TestModulesAreInBackupsAndTheOffsiteCopy(t *testing.T) {
+	t.Parallel()
+	offsite := "file://" + t.TempDir()
+	member := harness.StartMember(t, smallQuota, `TFSTATE_BACKUP_OFFSITE=[{url: "`+offsite+`"}]`)
+	provider := origintest.Provider("some", "1.0.0")
+	project := member.Project().Write("net/main.tf", "# net", "folder/"+provider.Name+"/"+provider.FileName(), string(origintest.Zip(t, provider, nil)))
+	project.OK("mirror", "add", "--dir", "folder")
+	project.OK("module", "publish", "net", "acme/net/any", "1.0.0")
+	const module = "/api/v1/registry/module?name=acme/net/any&version=1.0.0"
+	published := member.Admin().Want(200, "GET", module, nil).Body
+	key := member.DataFile("cluster.key")
+
+	for _, source := range []string{member.SaveBackup(), offsite} {
+		var restored *harness.Member
+		harness.Eventually(t, func() error {
+			restored = harness.NewSingleMember(t, smallQuota)
+			if result := restored.CLI("backup", "restore", "--key-file", key, source); result.ExitCode != 0 {
+				return errors.New(result.Output())
+			}
+			restored.Args = append(restored.Args, "--key-file", key)
+			restored.Start()
+			restored.WaitReady()
+			return harness.Check(strings.Contains(restored.OK("module", "list"), "acme/net/any"), "the copy is still behind")
+		})
+		restored.Admin().WantBody(module, published)
+		require.Contains(t, restored.OK("mirror", "list"), "missing on this member")
+		restored.OK("mirror", "add", "--dir", filepath.Join(project.Dir, "folder"))
+		require.NotContains(t, restored.OK("mirror", "list"), "missing")
+	}
+}
+
+func TestAnExternalEtcdHasARegistryAndNoMirror(t *testing.T) {
+	t.Parallel()
+	provider := origintest.Provider("some", "1.0.0")
+	project := harness.StartExternalEtcd(t).StartServer("", "").Project().Write(
+		"folder/"+provider.Name+"/"+provider.FileName(), string(origintest.Zip(t, provider, nil)),
+		"net/main.tf", `output "version_is" { value = "whole" }`, "net/modules/part/main.tf", `output "version_is" { value = "part" }`,
+		"chain.yaml", harness.ChainFile("tofu", "name: app, path: app"), "app/main.tf", calling(api.AnyClusterHost))
+	project.Env = append(project.Env, origintest.Start(t).Env()...)
+	harness.RequireFailure(t, project.Run("mirror", "add", "--dir", "folder"), "no mirror on an external etcd")
+	project.OK("module", "publish", "net", "acme/net/any", "1.0.0")
+	require.Contains(t, project.Run("chain", "plan", ".").Output(), "whole part")
 }
 
 func TestPublishedModules(t *testing.T) {

@@ -61,4 +61,3 @@ func TestOlderMembersAndAnExternalEtcdHaveNoEngines(t *testing.T) {
 		require.Equal(t, fails, err != nil, kind)
 	}
 }
-
