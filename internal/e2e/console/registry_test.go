@@ -13,7 +13,7 @@ const networkReadme = "# Network\n\nMakes a **VLAN**. See [the guide](https://ex
 	"<script>document.title = 'planted'</script>\n\n![badge](/ui/audit/export)\n\n" +
 	"| Size | Hosts |\n|---|--:|\n| small | 30 |\n\n- one\n- two\n\n```hcl\nvlan = 12\n```\n"
 
-const networkModule = `
+const publishedNetwork = `
 variable "vlan" {
   type        = number
   description = "The <b>ID</b> of the VLAN"
@@ -29,7 +29,7 @@ func checkRegistryPages(tab *browser, member *harness.Member) {
 	t := tab.t
 	provider := origintest.Provider("dns", "2.1.0")
 	engines, key := mirrortest.Serve(t, mirrortest.Release{Name: "tofu", Version: "1.11.5"})
-	project := member.Project().Write("net/README.md", networkReadme, "net/main.tf", networkModule, "net/modules/port/main.tf", `variable "port" {}`,
+	project := member.Project().Write("net/README.md", networkReadme, "net/main.tf", publishedNetwork, "net/modules/port/main.tf", `variable "port" {}`,
 		"folder/"+provider.Name+"/"+provider.FileName(), string(origintest.Zip(t, provider, nil)))
 	project.OK("mirror", "add", "--dir", "folder", "--engine", "tofu", "--engine-mirror", engines, "--engine-mirror-key", key)
 	for _, version := range []string{"1.9.0", "1.10.0", "2.0.0-rc.1"} {
