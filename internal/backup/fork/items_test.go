@@ -3,10 +3,13 @@ package fork
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +21,7 @@ import (
 	"tfstate/internal/auth/acl"
 	"tfstate/internal/chain/applied"
 	"tfstate/internal/e2e/fixture"
+	"tfstate/internal/mirror/modules"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/storetest"
 )
@@ -235,4 +239,22 @@ func TestStoredJSON(t *testing.T) {
 	written, err := json.Marshal(stored)
 	require.NoError(t, err)
 	require.Equal(t, literal, string(written))
+}
+
+func TestAModuleThatOnlyOneMemberHadIsKeptWithItsFiles(t *testing.T) {
+	t.Parallel()
+	a := newSide(t)
+	cluster, since := a.split()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "main.tf"), []byte("# only here"), 0o600))
+	packed, err := modules.Pack(dir)
+	require.NoError(t, err)
+	hasRoom := func(context.Context) error { return nil }
+	registry := modules.New(modules.Config{Store: a.Store, Blobs: a.Blobs, Audit: a.Audit, CheckRoom: hasRoom, Now: time.Now})
+	params := api.PublishParams{PublishedParams: api.PublishedParams{Name: "acme/net/any", Version: "1.0.0"}, DocsSize: packed.DocsSize}
+	a.must(registry.Publish(t.Context(), admin, params, bytes.NewReader(packed.Body)))
+
+	cluster.take(a.save(since))
+	require.Equal(t, []string{"published acme/net/any 1.0.0 added"}, cluster.listed())
+	require.Equal(t, packed.Body[packed.DocsSize:], cluster.content(cluster.kept()[0].ID))
 }

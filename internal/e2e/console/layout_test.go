@@ -58,7 +58,7 @@ func TestConsolePagesFitAPhone(t *testing.T) {
 	t.Parallel()
 	var member *harness.Member
 	if *screenshots == "" {
-		member = harness.StartMember(t, "TFSTATE_WORKER_ENABLED=false")
+		member = harness.StartMember(t, "TFSTATE_WORKER_ENABLED=false", "TFSTATE_CLUSTER_QUOTA=64MiB")
 	} else {
 		member = harness.StartCluster(t).Members[0]
 	}
@@ -69,6 +69,7 @@ func TestConsolePagesFitAPhone(t *testing.T) {
 		"empty-overview=/",
 		"empty-states=/ui/states",
 		"empty-chains=/ui/chains",
+		"empty-registry=/ui/registry",
 		"empty-search=/ui/search",
 		"missing=/ui/state?name=none",
 	)
@@ -108,6 +109,8 @@ func TestConsolePagesFitAPhone(t *testing.T) {
 		tab.checkLayout("applied", "/ui/chain?chain=platform")
 	}
 	tab.checkLayout("run", "/ui/chain/run?chain=platform")
+
+	checkRegistryPages(tab, member)
 
 	long := strings.Repeat("long", 100)
 	member.Admin().Want(200, "POST", "/states/"+long, serversState(1, 1, 1024, long))
