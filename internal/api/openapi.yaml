@@ -2341,6 +2341,14 @@ components:
       required:
         - client
       type: object
+    SessionToken:
+      description: SessionToken proves that its sender may end a session.
+      properties:
+        token:
+          type: string
+      required:
+        - token
+      type: object
     Space:
       description: Space says who holds how much of the answering member's database. Sizes are in bytes.
       properties:
@@ -4536,6 +4544,25 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: Make a code that a command can exchange for a session, once, at `/oauth/token`
+  /api/v1/sessions/end:
+    post:
+      description: Needs no credential.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SessionToken'
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Done'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      security: []
+      summary: 'Log out: end the session whose token is in the body, even if its login is refused just now'
   /api/v1/sessions/revoke:
     post:
       description: Needs any credential.

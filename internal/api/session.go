@@ -23,6 +23,10 @@ var (
 		Method: "POST", Path: "/sessions/authorize", Needs: credential, MayBeUnknown: true,
 		Summary: "Make a code that a command can exchange for a session, once, at `/oauth/token`",
 	})
+	EndSession = declare[EndSessionParams, Done](Spec{
+		Method: "POST", Path: "/sessions/end", Needs: nothing, MayBeUnknown: true,
+		Summary: "Log out: end the session whose token is in the body, even if its login is refused just now",
+	})
 	RevokeSession = declare[SessionParams, Done](Spec{
 		Method: "POST", Path: "/sessions/revoke", Needs: credential, MayBeUnknown: true,
 		Summary: "End one of the caller's sessions, or anyone's with `admin:*`",
@@ -93,6 +97,11 @@ type SessionRequest struct {
 	Client string `json:"client"`
 }
 
+// SessionToken proves that its sender may end a session.
+type SessionToken struct {
+	Token string `json:"token"`
+}
+
 // Authorization is what a command asks of the person in the browser.
 type Authorization struct {
 	// Client is "terraform-cli" or "tfstate-cli".
@@ -126,6 +135,9 @@ type ListSessionsParams struct {
 
 // BeginSessionParams is for BeginSession.
 type BeginSessionParams struct{ Body SessionRequest }
+
+// EndSessionParams is for EndSession.
+type EndSessionParams struct{ Body SessionToken }
 
 // AuthorizeParams is for AuthorizeClient.
 type AuthorizeParams struct{ Body Authorization }

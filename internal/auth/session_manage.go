@@ -76,14 +76,26 @@ func (s *Sessions) Revoke(ctx context.Context, caller Caller, id string) (ended 
 	if err := caller.requireNameOrAdmin(stored.Value.Name); err != nil {
 		return false, err
 	}
-	event := audit.Event{Action: "session.revoke", Target: stored.Value.Name, Detail: stored.Value.describe(id)}
-	if id == caller.Session.ID {
-		event.Action = "session.end"
+	return s.remove(ctx, id, stored, caller.Actor, "session.revoke")
+}
+
+// End is a logout from this address, and reports whether there was such a session.
+// It asks only for the token. A session whose login is refused today might be good again tomorrow.
+func (s *Sessions) End(ctx context.Context, token, address string) (ended bool, err error) {
+	stored, err := s.find(ctx, token)
+	if err != nil || !stored.Exists() {
+		return false, err
 	}
+	actor := audit.Actor{Name: stored.Value.Name, Address: address}
+	return s.remove(space.ChargeTo(ctx, audit.CredentialOf(actor.Name)), api.SessionID(token), stored, actor, "session.end")
+}
+
+func (s *Sessions) remove(ctx context.Context, id string, stored store.Record[sessionRecord], by audit.Actor, action string) (bool, error) {
+	event := audit.Event{Action: action, Target: stored.Value.Name, Detail: stored.Value.describe(id)}
 	change := s.kv.Change()
 	change.IfUnchanged(SessionKeyPrefix+id, stored.Rev)
 	change.Delete(SessionKeyPrefix + id)
-	return s.tokens.audit.CommitDeletes(ctx, change, caller.Actor, event)
+	return s.tokens.audit.CommitDeletes(ctx, change, by, event)
 }
 
 // RevokeAll ends all the sessions and codes of a name, and reports whether there were any.

@@ -159,6 +159,22 @@ func TestPeopleManageOnlyTheirOwnSessions(t *testing.T) {
 	require.Equal(t, []string{"bob"}, s.namesSeenBy(Unrestricted()))
 }
 
+func TestOnlyItsWholeTokenEndsASession(t *testing.T) {
+	t.Parallel()
+	s := newSessions(t)
+	session := s.begin("ann", api.CommandClient)
+	s.clock.Skip(week)
+	ends := func(token string) bool {
+		ended, err := s.End(t.Context(), token, "::1")
+		require.NoError(t, err)
+		return ended
+	}
+	require.False(t, ends(session.ID))
+	require.False(t, ends(api.SessionPrefix+session.ID+"_"+newSecret()))
+	require.True(t, ends(session.Token), "also in its overtime")
+	require.False(t, ends(session.Token))
+}
+
 func TestOneSessionTooManyEndsTheOneThatWouldEndFirst(t *testing.T) {
 	t.Parallel()
 	s := newSessions(t)

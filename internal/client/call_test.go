@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,6 +92,19 @@ func TestOnlyTfstateCanSayThatAStateIsAbsent(t *testing.T) {
 		assert.Equal(t, problem.Unavailable, problem.KindOf(err))
 		assert.ErrorContains(t, err, "not as tfstate does")
 	}
+}
+
+func TestASessionMovesOnFromAMemberOfTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	session := api.SessionPrefix + strings.Repeat("a", 20) + "_" + strings.Repeat("a", 52)
+	whoAmI := func(token, refusal string) error {
+		c := clientOf(t, answer(401, fmt.Sprintf(`{"code":"unauthenticated","error":%q}`, refusal)), answer(200, `{}`))
+		_, err := Call(t.Context(), c.WithToken(token), api.WhoAmI, api.NoParams{})
+		return err
+	}
+	require.NoError(t, whoAmI(session, "the credentials are not a tfstate token"))
+	require.Error(t, whoAmI("mistyped", "the credentials are not a tfstate token"))
+	require.Error(t, whoAmI(session, "the session has ended, or has been revoked"))
 }
 
 func TestACallMovesOnFromAMemberInTrouble(t *testing.T) {

@@ -66,7 +66,7 @@ func (c *Client) tryEachServer(ctx context.Context, req request) error {
 			return context.Cause(ctx)
 		}
 		err = explainNetworkFailure(servers[i], err)
-		tooOld := req.mayBeUnknown && IsUnknownRoute(err)
+		tooOld := (req.mayBeUnknown && IsUnknownRoute(err)) || c.hasUnknownKindOfToken(err)
 		if !anotherMayAnswer(err) && !tooOld {
 			c.preferred.Store(int64(i))
 			return err
@@ -88,6 +88,12 @@ func anotherMayAnswer(err error) bool {
 // IsUnknownRoute reports whether err comes from a member that is too old to know the operation.
 func IsUnknownRoute(err error) bool {
 	return problem.KindOf(err) == problem.Invalid && strings.HasPrefix(err.Error(), "unknown route")
+}
+
+// hasUnknownKindOfToken reports whether err comes from a member that is too old to know sessions.
+func (c *Client) hasUnknownKindOfToken(err error) bool {
+	refused := problem.KindOf(err) == problem.Unauthenticated
+	return refused && api.SessionID(c.cfg.Token) != "" && strings.Contains(err.Error(), "the credentials are not a tfstate token")
 }
 
 // RefusesNewFields reports whether err comes from a member that is too old to know a field of the request's body.

@@ -83,6 +83,10 @@ func runWorker(cmd *cobra.Command, given workerFlags, log *slog.Logger) error {
 		log.Warn("this worker can read the member's data directory, so it takes only chains submitted with admin:*",
 			"hint", "run it as another user, with --server and a token")
 	}
+	if target.LoggedIn {
+		log.Warn("this worker uses your login, and the modules that it runs can read that",
+			"hint", "run it as another user, with --server and a token")
+	}
 	c := client.New(target.Config)
 	cfg.Connect = func() worker.Connection { return worker.Connection{Claims: c, Runs: c, Authority: target.Authority} }
 	return worker.Run(holdSignalsAndLog(cmd, log), cfg)

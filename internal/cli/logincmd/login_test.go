@@ -1,6 +1,7 @@
 package logincmd_test
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"encoding/pem"
 	"io"
@@ -25,6 +26,7 @@ import (
 	"tfstate/internal/cli/profile"
 	"tfstate/internal/daemon/daemontest"
 	"tfstate/internal/e2e/fixture"
+	"tfstate/internal/host/disk"
 	"tfstate/internal/store/keyring"
 )
 
@@ -254,4 +256,29 @@ func TestAServerWithoutAuthenticationNeedsNoToken(t *testing.T) {
 	l := newLaptop(t, "auth: {disabled: true}")
 	require.Contains(t, l.OK("login", l.server.URL, "--ca-fingerprint", l.fingerprint), "as (anonymous)")
 	require.Contains(t, read(t, l.credentialsFile), `"token": "none"`)
+}
+
+func TestALoginDuringARotationOutlastsIt(t *testing.T) {
+	l := newLaptop(t)
+	l.logIn(l.token)
+	step := func(change func(*keyring.Ring) (*keyring.Ring, error)) *keyring.Ring {
+		ring, err := keyring.Load(l.server.DataDir.KeyFile())
+		require.NoError(t, err)
+		ring, err = change(ring)
+		require.NoError(t, err)
+		require.NoError(t, disk.WriteFile(l.server.DataDir.KeyFile(), ring.Marshal(), 0o600))
+		return ring
+	}
+	added := step(func(r *keyring.Ring) (*keyring.Ring, error) { return r.Add(keyring.ClientAuthority, time.Now()) })
+	require.Eventually(t, func() bool {
+		l.RunWithInput(l.token, "login", "--token-stdin")
+		return read(t, profile.AuthorityFile()) == string(added.ClientBundle())
+	}, time.Minute, 200*time.Millisecond)
+
+	activated := step(func(r *keyring.Ring) (*keyring.Ring, error) { return r.Activate(keyring.ClientAuthority) })
+	require.Eventually(t, func() bool {
+		line := l.Run("token", "create", rand.Text(), "--grant", "metrics", "--data-dir", string(l.server.DataDir)).Stderr
+		return strings.Contains(line, activated.ClientAuthority().Fingerprint())
+	}, time.Minute, 200*time.Millisecond)
+	require.Contains(t, l.OK("whoami"), "ann")
 }

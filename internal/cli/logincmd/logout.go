@@ -52,11 +52,10 @@ func endSession(cmd *cobra.Command, saved profile.Profile) error {
 	if id == "" {
 		return nil
 	}
-	_, err := client.Call(cmd.Context(), clientOf(saved), api.RevokeSession, api.SessionParams{ID: id})
-	kind := problem.KindOf(err)
-	if err == nil || kind == problem.Unauthenticated || kind == problem.Forbidden {
-		return nil // a session that is refused has ended already
+	_, err := client.Call(cmd.Context(), clientOf(saved), api.EndSession, api.EndSessionParams{Body: api.SessionToken{Token: saved.Token}})
+	if err == nil {
+		return nil
 	}
-	return problem.New(kind, "this machine has forgotten the login, but its session was not ended: %w", err).
+	return problem.New(problem.KindOf(err), "this machine has forgotten the login, but its session was not ended: %w", err).
 		Hint("once the server answers, log in and run `tfstate session revoke %s`", id)
 }

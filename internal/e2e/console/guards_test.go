@@ -67,5 +67,12 @@ func TestConsoleRefusesForgedRequests(t *testing.T) {
 	c.Stop()
 	b.WaitForStatus("/readyz", 503)
 	user.waitForText("/", "No quorum")
+
+	// Without a quorum no session can be ended or begun, and yet a person can log out and in.
+	user.send(303, "POST", "/ui/logout", user.csrf)
+	user.waitForText("/", "could not end the session")
+	user.logIn(token, "")
+	require.LessOrEqual(t, user.cookie.MaxAge, 3600)
+	user.waitForText("/", "No quorum")
 	require.NotContains(t, a.Log()+b.Log(), token)
 }

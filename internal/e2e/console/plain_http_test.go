@@ -1,10 +1,12 @@
 package console
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"tfstate/internal/api"
 	"tfstate/internal/auth/federated/federatedtest"
 	"tfstate/internal/e2e/fixture"
 	"tfstate/internal/e2e/harness"
@@ -27,6 +29,17 @@ func TestConsoleTakesEveryKindOfLogin(t *testing.T) {
 	ann.waitForText("/", "cert:ann")
 	ann.waitForText("/ui/states", "Use a token")
 	ann.waitForText("/ui/login", "You need no token")
+
+	// A session that a certificate has begun needs no certificate, and ends with it.
+	issued := member.ClientCA.Issue(federatedtest.Client("carl", "ops"))
+	session := harness.Decode[api.NewSession](t,
+		member.ClientWithCertificate(issued.Certificate).Want(200, "POST", "/api/v1/sessions", []byte(`{"client":"tfstate-cli"}`)))
+	member.Client(session.Token).Want(404, "GET", "/states/people/carl/app", nil)
+	member.WriteFile("revoked", member.ClientCA.Revoke(issued))
+	harness.Eventually(t, func() error {
+		_, err := harness.Get[api.Identity](member.Client(session.Token), "/api/v1/whoami")
+		return harness.Check(err != nil && strings.Contains(err.Error(), "revoked"), "the session is not refused as revoked: %v", err)
+	})
 
 	// A certificate that no rule matches still leads to the login page.
 	bob := visitorWithCertificate(member, "bob", "sales")

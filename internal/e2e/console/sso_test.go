@@ -49,11 +49,11 @@ func (l laptop) startLogin(cmd *exec.Cmd) (address string, wait func() harness.R
 	return address, wait
 }
 
-// engineLogin is `terraform login` or `tofu login`, with the authority trusted as the guide says.
-func (l laptop) engineLogin(engine string, member *harness.Member) *exec.Cmd {
-	cmd := exec.CommandContext(l.TB.Context(), harness.Tool(l.TB, engine), "login", member.Address())
+// engine is a command of terraform or tofu, whose question gets a yes. It trusts the authority as the guide says.
+func (l laptop) engine(program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(l.TB.Context(), harness.Tool(l.TB, program), args...)
 	cmd.Dir = l.Dir
-	cmd.Env = append(l.Env, "SSL_CERT_DIR="+filepath.Join(l.Home, ".config", "tfstate")+":/etc/ssl/certs")
+	cmd.Env = append(slices.Clip(l.Env), "SSL_CERT_DIR="+filepath.Join(l.Home, ".config", "tfstate")+":/etc/ssl/certs")
 	cmd.Stdin = strings.NewReader("yes\n")
 	return cmd
 }
@@ -160,12 +160,18 @@ func TestPeopleLogInThroughGitea(t *testing.T) {
 	// Each engine gets a session of its own. It is allowed on one member, and handed out by another.
 	var engineToken string
 	for engine, member := range map[string]*harness.Member{"terraform": b, "tofu": c} {
-		address, wait := bob.startLogin(bob.engineLogin(engine, member))
+		address, wait := bob.startLogin(bob.engine(engine, "login", member.Address()))
 		tab.visit(strings.Replace(address, member.URL(), a.URL(), 1))
 		tab.press("Allow")
 		require.Contains(t, harness.RequireSuccess(t, wait()), "Success!")
 		engineToken = bob.engineToken(member)
 		require.NotEqual(t, commandToken, engineToken)
+
+		bob.Write(engine+"/main.tf", harness.BlockFor(harness.CloudBlock, member.Address(), fmt.Sprintf("name = %q", engine))+harness.Resource("one"))
+		for _, step := range []string{"init", "apply"} {
+			harness.RequireSuccess(t, harness.Run(t, bob.engine(engine, "-chdir="+engine, step)))
+		}
+		require.Equal(t, "sso:bob#2", a.NewestVersion("acme/"+engine).Actor)
 	}
 	a.Workspace("tofu", engineToken, "app", harness.Resource("one")).Apply()
 	require.Equal(t, "sso:bob#2", b.NewestVersion("app").Actor)

@@ -19,19 +19,19 @@ const issuerSettings = `auth:
   oidc:
     - {name: ci, issuer: %q, audience: tfstate, ca_file: %q, rules: [{when: {sub: job}, grants: ["write:acme/*"]}]}`
 
-// expiringJWT returns a JWT that is good until expire is called. A session keeps it so, however slow the machine is.
+// expiringJWT returns a JWT that is good until expire is called. A keep-alive keeps it so, however slow the machine is.
 func expiringJWT(t *testing.T, s *daemontest.Server, issuer *federatedtest.Issuer) (jwt string, expire func()) {
-	const session = "/api/v1/session?id=test"
+	const keepAlive = "/api/v1/session?id=test"
 	for lifetime := 2 * time.Second; ; lifetime *= 2 {
 		require.Less(t, lifetime, time.Minute, "the JWT is refused")
 		expires := time.Now().Add(lifetime).Truncate(time.Second)
 		jwt = issuer.Sign(federatedtest.Claims{"exp": expires.Unix()})
-		if s.Do(jwt, "PUT", session, "").Status != 200 {
+		if s.Do(jwt, "PUT", keepAlive, "").Status != 200 {
 			continue
 		}
 		return jwt, func() {
 			time.Sleep(time.Until(expires))
-			require.Equal(t, 200, s.Do(jwt, "DELETE", session, "").Status)
+			require.Equal(t, 200, s.Do(jwt, "DELETE", keepAlive, "").Status)
 		}
 	}
 }

@@ -79,17 +79,13 @@ func (r *request) replaceLogin(token string) {
 
 // endSession ends the visitor's session, if they have one.
 func endSession(r *request) error {
-	id := api.SessionID(r.login.Token)
-	if id == "" {
+	if api.SessionID(r.login.Token) == "" {
 		return nil
 	}
 	if err := r.awaitReady(); err != nil {
 		return err
 	}
-	_, err := call(r, api.RevokeSession, api.SessionParams{ID: id})
-	if server.IsRefusal(err) {
-		return nil // it has ended already
-	}
+	_, err := call(r, api.EndSession, api.EndSessionParams{Body: api.SessionToken{Token: r.login.Token}})
 	return err
 }
 

@@ -13,6 +13,7 @@ func SessionRoutes(authority func() api.Authority) []server.Route {
 		handle(api.ListSessions, listSessions),
 		handle(api.BeginSession, beginSession),
 		handle(api.AuthorizeClient, authorizeClient),
+		handle(api.EndSession, endSession),
 		handle(api.RevokeSession, revokeSession),
 		handle(api.RevokeAllSessions, revokeAllSessions),
 	}
@@ -28,6 +29,14 @@ func beginSession(r *server.Request, p api.BeginSessionParams) (api.NewSession, 
 
 func authorizeClient(r *server.Request, p api.AuthorizeParams) (api.LoginCode, error) {
 	return r.Sessions.Authorize(r.Context(), r.Caller, r.Login, p.Body)
+}
+
+func endSession(r *server.Request, p api.EndSessionParams) (api.Done, error) {
+	if err := r.WaitForServices(); err != nil {
+		return api.Done{}, err
+	}
+	ended, err := r.Sessions.End(r.Context(), p.Body.Token, r.RemoteHost())
+	return api.Done{Changed: ended}, err
 }
 
 func revokeSession(r *server.Request, p api.SessionParams) (api.Done, error) {
