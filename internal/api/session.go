@@ -74,6 +74,7 @@ type Session struct {
 	// Client is "console", "terraform-cli" or "tfstate-cli".
 	Client string `json:"client"`
 	// Method is how the person logged in: "sso", "token", "password", "jwt" or "certificate".
+	// It is "none" while authentication is off.
 	Method string `json:"method"`
 	// Address is where the session was begun from.
 	Address string    `json:"address"`

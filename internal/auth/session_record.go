@@ -88,7 +88,7 @@ func sessionKeysOf(name string) string { return SessionKeyPrefix + idPrefixOf(na
 func (r sessionRecord) withNewToken(login Login) (sealed sessionRecord, token string, err error) {
 	id := idPrefixOf(r.Name) + strings.ToLower(rand.Text()[:randomIDLength])
 	token = api.SessionPrefix + id + "_" + newSecret()
-	plain, err := json.Marshal(login)
+	plain, err := json.Marshal(login) //nolint:gosec // it is encrypted below
 	if err != nil {
 		return r, "", err
 	}

@@ -43,8 +43,7 @@ func findAuthority(cmd *cobra.Command, servers []string, previous profile.Profil
 		known = previous.Authority
 	}
 	authority, err := refreshAuthority(cmd, servers, known)
-	_, wrongName := errors.AsType[x509.HostnameError](err)
-	if !isUntrusted(err) || wrongName {
+	if !isUntrusted(err) {
 		return authority, err
 	}
 	if known != "" {
@@ -56,9 +55,11 @@ func findAuthority(cmd *cobra.Command, servers []string, previous profile.Profil
 
 func isPlainHTTP(server string) bool { return strings.HasPrefix(server, "http:") }
 
+// isUntrusted is false for a certificate that lacks the server's name, since no authority would help with that.
 func isUntrusted(err error) bool {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted
+	_, refused := errors.AsType[*tls.CertificateVerificationError](err)
+	_, wrongName := errors.AsType[x509.HostnameError](err)
+	return refused && !wrongName
 }
 
 var fingerprintPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)

@@ -2,10 +2,12 @@ package logincmd_test
 
 import (
 	"crypto/rand"
+	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -19,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth/federated/federatedtest"
 	"tfstate/internal/cli/accesscmd"
 	"tfstate/internal/cli/backendcmd"
 	"tfstate/internal/cli/command/commandtest"
@@ -280,5 +283,23 @@ func TestALoginDuringARotationOutlastsIt(t *testing.T) {
 		line := l.Run("token", "create", rand.Text(), "--grant", "metrics", "--data-dir", string(l.server.DataDir)).Stderr
 		return strings.Contains(line, activated.ClientAuthority().Fingerprint())
 	}, time.Minute, 200*time.Millisecond)
+	require.Contains(t, l.OK("whoami"), "ann")
+}
+
+func TestAServerWithACertificateFromElsewhere(t *testing.T) {
+	authority := federatedtest.NewAuthority(t, "acme")
+	issued := authority.Issue(x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}})
+	l := newLaptop(t)
+	require.NoError(t, l.server.Stop())
+	pair := write(t, filepath.Join(t.TempDir(), "server.pem"), string(issued.PEM)+string(issued.KeyPEM))
+	t.Setenv("TFSTATE_TLS_CERTIFICATE", pair)
+	t.Setenv("TFSTATE_TLS_KEY", pair)
+	url := daemontest.StartIn(t, l.server.DataDir).URL
+	require.Contains(t, l.asAdmin("token", "create", "bob", "--grant", "read:*").Stderr, "login "+url+" --token-stdin")
+
+	l.requireRefused("is not from its built-in authority", l.token, "login", url, "--token-stdin", "--yes")
+	caFile := write(t, filepath.Join(t.TempDir(), "acme.pem"), string(authority.PEM))
+	l.requireRefused("tls.names", l.token, "login", strings.Replace(url, "127.0.0.1", "localhost", 1), "--token-stdin", "--ca-file", caFile)
+	require.Zero(t, l.RunWithInput(l.token, "login", url, "--token-stdin", "--ca-file", caFile).Status)
 	require.Contains(t, l.OK("whoami"), "ann")
 }

@@ -1,14 +1,11 @@
 package logincmd
 
 import (
-	"context"
-	"fmt"
 	"io"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
@@ -52,34 +49,11 @@ func readToken(cmd *cobra.Command) (string, error) {
 		return command.Setting(cmd, "token"), nil
 	}
 	if readsFromTerminal(cmd) {
-		return askForToken(cmd)
+		return command.AskHidden(cmd, "Paste the token, and press Enter: ")
 	}
 	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(cmd.InOrStdin()), federated.MaxJWT+1))
 	if len(text) > federated.MaxJWT {
 		return "", problem.New(problem.TooLarge, "standard input has more than %d KiB, which no token has", federated.MaxJWT>>10)
 	}
 	return string(text), err
-}
-
-// askForToken does not show what is typed. After Ctrl-C it puts the terminal back as it was.
-func askForToken(cmd *cobra.Command) (string, error) {
-	terminal := int(os.Stdin.Fd())
-	before, err := term.GetState(terminal)
-	if err != nil {
-		return "", err
-	}
-	_, _ = fmt.Fprint(cmd.ErrOrStderr(), "Paste the token, and press Enter: ")
-	defer command.Say(cmd, "")
-	typed := make(chan []byte, 1)
-	go func() {
-		text, _ := term.ReadPassword(terminal) // a failure gives no token, which is reported
-		typed <- text
-	}()
-	select {
-	case text := <-typed:
-		return string(text), nil
-	case <-cmd.Context().Done():
-		_ = term.Restore(terminal, before)
-		return "", context.Cause(cmd.Context())
-	}
 }

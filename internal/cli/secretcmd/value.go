@@ -1,14 +1,11 @@
 package secretcmd
 
 import (
-	"context"
-	"fmt"
 	"io"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"tfstate/internal/api"
 	"tfstate/internal/cli/command"
@@ -52,15 +49,7 @@ func readValue(cmd *cobra.Command) (api.SecretRequest, error) {
 }
 
 // readTyped asks for the value, and does not echo it.
-func readTyped(cmd *cobra.Command) (string, error) {
-	_, _ = fmt.Fprint(cmd.ErrOrStderr(), "Value: ")
-	typed, err := term.ReadPassword(int(os.Stdin.Fd()))
-	command.Say(cmd, "")
-	if err != nil {
-		return "", err
-	}
-	return string(typed), context.Cause(cmd.Context())
-}
+func readTyped(cmd *cobra.Command) (string, error) { return command.AskHidden(cmd, "Value: ") }
 
 // readPiped returns the input as it is, if --exact was given.
 // Otherwise it is read as a text file: a byte order mark and the last line break are dropped, and UTF-16 is converted.

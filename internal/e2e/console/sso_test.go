@@ -67,9 +67,9 @@ func (l laptop) engineToken(member *harness.Member) string {
 	return file.Credentials[member.Address()].Token
 }
 
-func (b *browser) visit(address string) int {
+func (b *browser) visit(address string) {
 	b.t.Helper()
-	return b.navigate(chromedp.Navigate(address))
+	require.Equal(b.t, 200, b.navigate(chromedp.Navigate(address)))
 }
 
 func (b *browser) loginCookie() *http.Cookie {

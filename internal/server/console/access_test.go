@@ -182,6 +182,16 @@ func TestACommandGetsASessionOfItsOwn(t *testing.T) {
 	require.NotContains(t, s.Log(), token)
 }
 
+func TestACommandGetsATokenWhereAuthenticationIsOff(t *testing.T) {
+	t.Parallel()
+	s := daemontest.Start(t, "auth: {disabled: true}")
+	token := exchange(t, s, newCommandLogin().allow(t, &visitor{server: s}))
+	require.Contains(t, s.Do(token, "GET", "/api/v1/whoami", "").Body, "(anonymous)")
+
+	require.NoError(t, s.Stop())
+	require.Equal(t, 401, daemontest.StartIn(t, s.DataDir).Do(token, "GET", "/api/v1/whoami", "").Status, "once it is on")
+}
+
 func TestACodeGoesOnlyToThePersonsOwnMachine(t *testing.T) {
 	t.Parallel()
 	s := daemontest.Start(t)

@@ -12,7 +12,7 @@ import (
 	"tfstate/internal/server"
 )
 
-const tokensPath = "/ui/tokens" //nolint:gosec // a path, and no secret
+const tokensPath = "/ui/tokens"
 
 type tokensPage struct {
 	listing[api.Token]

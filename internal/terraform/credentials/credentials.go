@@ -39,7 +39,7 @@ func Path() (path string, onlyTofu bool, err error) {
 }
 
 func exists(path string) bool {
-	_, err := os.Stat(path)
+	_, err := os.Stat(path) //nolint:gosec // the user's own folder
 	return err == nil
 }
 
