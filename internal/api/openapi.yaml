@@ -1527,7 +1527,7 @@ components:
         id:
           type: string
         method:
-          description: '`method` is how the person logged in: "sso", "token", "password", "jwt" or "certificate".'
+          description: '`method` is how the person logged in: "sso", "token", "password", "jwt" or "certificate". It is "none" while authentication is off.'
           type: string
         name:
           description: '`name` is the caller''s, as in locks and the audit log.'
@@ -2316,7 +2316,7 @@ components:
         id:
           type: string
         method:
-          description: '`method` is how the person logged in: "sso", "token", "password", "jwt" or "certificate".'
+          description: '`method` is how the person logged in: "sso", "token", "password", "jwt" or "certificate". It is "none" while authentication is off.'
           type: string
         name:
           description: '`name` is the caller''s, as in locks and the audit log.'
