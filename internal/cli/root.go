@@ -24,6 +24,8 @@ import (
 	"tfstate/internal/cli/importcmd"
 	"tfstate/internal/cli/keycmd"
 	"tfstate/internal/cli/logincmd"
+	"tfstate/internal/cli/mirrorcmd"
+	"tfstate/internal/cli/modulecmd"
 	"tfstate/internal/cli/policycmd"
 	"tfstate/internal/cli/secretcmd"
 	"tfstate/internal/cli/servecmd"
@@ -69,6 +71,8 @@ func Root() *cobra.Command {
 		backendcmd.Exec(),
 		chaincmd.Chain(),
 		policycmd.Policy(),
+		mirrorcmd.Mirror(),
+		modulecmd.Module(),
 		statecmd.State(),
 		workspacecmd.Workspace(),
 		secretcmd.Secret(),

@@ -27,7 +27,8 @@ A grant is RIGHT:PATTERN, where * matches any characters. Each right includes th
 A pattern covers states and chains/NAME/…, and secrets only if it begins with secrets/.
 The grant "metrics" allows /metrics, "backup" saving backups,
 submit:POOL submitting chains, and work:POOL running a worker.
-approve:chains/CHAIN/INSTANCE/* allows reading and approving that chain's plans, and no state.`,
+approve:chains/CHAIN/INSTANCE/* allows reading and approving that chain's plans, and no state.
+modules:NAMESPACE/* allows using those modules of the registry, and publish:NAMESPACE/* also adding versions.`,
 		Example: "  tfstate token create ci --grant 'write:prod/*' --grant 'outputs:shared/*' --ttl 90d",
 		Args:    command.ArgsFromUseLine,
 	}
