@@ -1,10 +1,13 @@
 package logincmd_test
 
 import (
+	"crypto/rand"
+	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth/federated/federatedtest"
 	"tfstate/internal/cli/accesscmd"
 	"tfstate/internal/cli/backendcmd"
 	"tfstate/internal/cli/command/commandtest"
@@ -25,6 +29,7 @@ import (
 	"tfstate/internal/cli/profile"
 	"tfstate/internal/daemon/daemontest"
 	"tfstate/internal/e2e/fixture"
+	"tfstate/internal/host/disk"
 	"tfstate/internal/store/keyring"
 )
 
@@ -254,4 +259,47 @@ func TestAServerWithoutAuthenticationNeedsNoToken(t *testing.T) {
 	l := newLaptop(t, "auth: {disabled: true}")
 	require.Contains(t, l.OK("login", l.server.URL, "--ca-fingerprint", l.fingerprint), "as (anonymous)")
 	require.Contains(t, read(t, l.credentialsFile), `"token": "none"`)
+}
+
+func TestALoginDuringARotationOutlastsIt(t *testing.T) {
+	l := newLaptop(t)
+	l.logIn(l.token)
+	step := func(change func(*keyring.Ring) (*keyring.Ring, error)) *keyring.Ring {
+		ring, err := keyring.Load(l.server.DataDir.KeyFile())
+		require.NoError(t, err)
+		ring, err = change(ring)
+		require.NoError(t, err)
+		require.NoError(t, disk.WriteFile(l.server.DataDir.KeyFile(), ring.Marshal(), 0o600))
+		return ring
+	}
+	added := step(func(r *keyring.Ring) (*keyring.Ring, error) { return r.Add(keyring.ClientAuthority, time.Now()) })
+	require.Eventually(t, func() bool {
+		l.RunWithInput(l.token, "login", "--token-stdin")
+		return read(t, profile.AuthorityFile()) == string(added.ClientBundle())
+	}, time.Minute, 200*time.Millisecond)
+
+	activated := step(func(r *keyring.Ring) (*keyring.Ring, error) { return r.Activate(keyring.ClientAuthority) })
+	require.Eventually(t, func() bool {
+		line := l.Run("token", "create", rand.Text(), "--grant", "metrics", "--data-dir", string(l.server.DataDir)).Stderr
+		return strings.Contains(line, activated.ClientAuthority().Fingerprint())
+	}, time.Minute, 200*time.Millisecond)
+	require.Contains(t, l.OK("whoami"), "ann")
+}
+
+func TestAServerWithACertificateFromElsewhere(t *testing.T) {
+	authority := federatedtest.NewAuthority(t, "acme")
+	issued := authority.Issue(x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}})
+	l := newLaptop(t)
+	require.NoError(t, l.server.Stop())
+	pair := write(t, filepath.Join(t.TempDir(), "server.pem"), string(issued.PEM)+string(issued.KeyPEM))
+	t.Setenv("TFSTATE_TLS_CERTIFICATE", pair)
+	t.Setenv("TFSTATE_TLS_KEY", pair)
+	url := daemontest.StartIn(t, l.server.DataDir).URL
+	require.Contains(t, l.asAdmin("token", "create", "bob", "--grant", "read:*").Stderr, "login "+url+" --token-stdin")
+
+	l.requireRefused("is not from its built-in authority", l.token, "login", url, "--token-stdin", "--yes")
+	caFile := write(t, filepath.Join(t.TempDir(), "acme.pem"), string(authority.PEM))
+	l.requireRefused("tls.names", l.token, "login", strings.Replace(url, "127.0.0.1", "localhost", 1), "--token-stdin", "--ca-file", caFile)
+	require.Zero(t, l.RunWithInput(l.token, "login", url, "--token-stdin", "--ca-file", caFile).Status)
+	require.Contains(t, l.OK("whoami"), "ann")
 }
