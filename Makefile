@@ -9,6 +9,8 @@ E2E_PARALLEL ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
 PACKAGES = $(shell go list ./... | grep -v /internal/e2e)
 # The end-to-end tests also run the oldest engines that the manual promises, and a Terraform with const variables.
 ENGINE_VERSIONS = terraform@1.3.9 tofu@1.9.1 terraform@1.15.5
+PACKAGE_TOOLS = terraform tofu providers conftest minio rclone
+E2E_TOOLS = terraform tofu $(ENGINE_VERSIONS) providers more-providers postgres terragrunt gitea etcd prometheus chromium minio rclone
 FAULTS ?= 272
 # How many clusters test-faults, test-damage and test-forks run side by side. They mostly wait.
 CLUSTERS ?= 4
@@ -20,7 +22,7 @@ BENCH ?= .
 # The tag on this commit; or else the last tag and the commit's time, which package managers sort rightly.
 VERSION ?= $(patsubst v%,%,$(or $(shell git describe --tags --exact-match 2>/dev/null),$(or $(shell git describe --tags --abbrev=0 2>/dev/null),0.0.0)+git$(shell git log -1 --format=%ct)))
 
-.PHONY: build dist generate test test-quick test-packages test-e2e lint test-race test-differential test-dist test-systemd test-faults test-damage test-forks test-offsite bench-offsite test-upgrade test-model test-providers fuzz bench soak screenshots demo
+.PHONY: build dist generate tools test test-quick test-packages test-e2e lint test-race test-differential test-dist test-systemd test-faults test-damage test-forks test-offsite bench-offsite test-upgrade test-model test-providers fuzz bench soak screenshots demo
 
 build: ## the static binary, ./tfstate
 	CGO_ENABLED=0 go build -trimpath -o tfstate .
@@ -32,6 +34,9 @@ dist: ## archives, deb and rpm packages and checksums, in dist/; VERSION=1.2.3 n
 generate: ## the files that are made from the code
 	go generate ./...
 
+tools: ## the programs that lint and test need; each of those also installs its own
+	@.ci/tools golangci-lint $(PACKAGE_TOOLS) $(E2E_TOOLS)
+
 test-quick: ## the tests of each package's own logic; needs nothing but Go
 	@go test -short -vet=off $(PACKAGES)
 
@@ -41,11 +46,11 @@ test: ## everything but the long runs, with real terraform, tofu and etcd
 # Without GORACE, every process under the race detector would sleep for a second at its end.
 # The build tag "programs" marks the tests of a package that need a program from outside. `make lint` runs go vet.
 test-packages: ## test-quick, with the race detector, and with the tests that need git, conftest, an engine, or an S3 or SFTP server
-	@.ci/tools terraform tofu providers conftest minio rclone
+	@.ci/tools $(PACKAGE_TOOLS)
 	@GORACE=atexit_sleep_ms=0 go test -tags programs -vet=off $(RACE) $(PACKAGES)
 
 test-e2e: ## the tests of the real binary
-	@.ci/tools terraform tofu $(ENGINE_VERSIONS) providers more-providers postgres terragrunt gitea etcd prometheus chromium minio rclone
+	@.ci/tools $(E2E_TOOLS)
 	E2E_RACE=$(if $(RACE),some) go test -vet=off -p $(E2E_PARALLEL) -timeout 18m ./internal/e2e/...
 
 # golangci-lint's cache holds absolute paths. A cache that two checkouts share reports the other checkout's files.
@@ -58,7 +63,7 @@ lint:
 	golangci-lint run
 
 test-race: ## the tests of the real binary, with every process under the race detector
-	@.ci/tools terraform tofu $(ENGINE_VERSIONS) providers more-providers postgres terragrunt gitea etcd prometheus chromium minio rclone
+	@.ci/tools $(E2E_TOOLS)
 	E2E_RACE=all go test -count=1 -timeout 60m ./internal/e2e/...
 
 test-faults: ## the long fault run, with partitions, damage, reverts, clocks and disks; needs Linux, iproute2 and nftables
@@ -112,7 +117,7 @@ fuzz: ## every fuzz target in turn
 # E2E_BINARY=/path/to/tfstate measures that binary in place of one built from this checkout.
 bench: ## the figures in docs/internals/performance.md; PEER=URL and PEER_CA=FILE name a terraform-backend-etcd to measure against
 	@.ci/tools terraform tofu providers etcd terragrunt consul postgres gitea
-	@go test ./internal/e2e/pulls -run '^$$' -bench '$(BENCH)' -benchtime 1x
+	@go test -p 1 -v ./internal/e2e/pulls ./internal/e2e/remote -run '^$$' -bench '$(BENCH)' -benchtime 1x
 	@go test ./internal/e2e/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 90m -peer '$(PEER)' -peer.ca '$(if $(PEER_CA),$(abspath $(PEER_CA)))'
 
 soak: ## 5,000 versions of a 10 MB state on three members

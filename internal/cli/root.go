@@ -61,31 +61,37 @@ func impliedArgs() []string {
 
 // Root returns all the commands.
 func Root() *cobra.Command {
-	root := command.Root("tfstate", "A Terraform and OpenTofu state backend with nothing else to run",
-		servecmd.Serve(),
-		servecmd.Reload(),
-		keycmd.Keygen(),
-		logincmd.Login(),
-		logincmd.Logout(),
+	root := command.Root("tfstate", "A Terraform and OpenTofu state backend with nothing else to run", newVersion())
+	command.AddSection(root, "Keep state:",
 		backendcmd.Backend(),
 		backendcmd.Exec(),
-		chaincmd.Chain(),
-		policycmd.Policy(),
-		mirrorcmd.Mirror(),
-		modulecmd.Module(),
+		importcmd.Import(),
 		statecmd.State(),
 		workspacecmd.Workspace(),
+	)
+	command.AddSection(root, "Run modules:",
+		chaincmd.Chain(),
+		mirrorcmd.Mirror(),
+		modulecmd.Module(),
+		policycmd.Policy(),
 		secretcmd.Secret(),
-		accesscmd.Token(),
-		accesscmd.Session(),
-		accesscmd.WhoAmI(),
+	)
+	command.AddSection(root, "Log in, and give access:",
 		accesscmd.Audit(),
-		clustercmd.Cluster(),
+		logincmd.Login(),
+		logincmd.Logout(),
+		accesscmd.Session(),
+		accesscmd.Token(),
+		accesscmd.WhoAmI(),
+	)
+	command.AddSection(root, "Run the servers:",
 		backupcmd.Backup(),
-		importcmd.Import(),
-		keycmd.Key(),
+		clustercmd.Cluster(),
 		servecmd.Doctor(),
-		newVersion(),
+		keycmd.Key(),
+		keycmd.Keygen(),
+		servecmd.Reload(),
+		servecmd.Serve(),
 	)
 	root.Long = `tfstate stores and locks Terraform and OpenTofu state, sealed and with history.
 Start with "tfstate serve", which says what to do next.

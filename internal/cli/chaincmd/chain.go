@@ -14,7 +14,7 @@ import (
 // Chain returns `tfstate chain`.
 func Chain() *cobra.Command {
 	cmd := command.Group("chain", "Apply modules in order, from here or by the cluster", newSchema())
-	addSection(cmd, "From here:",
+	command.AddSection(cmd, "From here:",
 		newValidate(),
 		newGraph(),
 		newVars(),
@@ -25,7 +25,7 @@ func Chain() *cobra.Command {
 		newExec(),
 		newForget(),
 	)
-	addSection(cmd, "Run by the cluster:",
+	command.AddSection(cmd, "Run by the cluster:",
 		newReject(),
 		newCancel(),
 		newRetry(),
@@ -57,13 +57,4 @@ func Chain() *cobra.Command {
 
 Terrachain files and TfRun manifests run too. FILE may be a folder that holds chain.yaml.`
 	return cmd
-}
-
-// addSection adds commands that the help lists under one title.
-func addSection(parent *cobra.Command, title string, children ...*cobra.Command) {
-	parent.AddGroup(&cobra.Group{ID: title, Title: title})
-	for _, cmd := range children {
-		cmd.GroupID = title
-	}
-	parent.AddCommand(children...)
 }

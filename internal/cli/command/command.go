@@ -36,6 +36,15 @@ func Group(use, short string, children ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// AddSection adds commands that the help lists under one title.
+func AddSection(parent *cobra.Command, title string, children ...*cobra.Command) {
+	parent.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range children {
+		cmd.GroupID = title
+	}
+	parent.AddCommand(children...)
+}
+
 // runGroup makes a mistyped command a failure. Left to itself, cobra prints help and exits 0.
 func runGroup(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
