@@ -48,6 +48,11 @@ func TestAChainUsesTheMirrorWithNoSetting(t *testing.T) {
 		harness.RequireFailure(t, initChain(needing(cutOff, newer, outside), engine), "the cluster's mirror does not have", "cannot be reached",
 			"tfstate mirror add --provider "+newer.Name+"@1.1.0 --provider "+outside.Name+"@2.0.0")
 
+		t.Log("so does the error for an engine")
+		user = needing(cutOff, mirrored).Write("app/version.tf", `terraform { required_version = ">= 1.0" }`,
+			"chain.yaml", harness.ChainFile(engine, "name: app, path: app")+"engineVersion: '~> 7.1'\n")
+		harness.RequireFailure(t, initChain(user, engine), "tfstate mirror add --engine '"+engine+"@~> 7.1, >= 1.0' --platform "+api.ThisPlatform)
+
 		t.Log("with a way out, only what the mirror lacks comes from its registry")
 		mixed := initChain(needing(internet, mirrored, outside), engine)
 		require.Contains(t, harness.RequireSuccess(t, mixed), outside.Name+" v2.0.0")

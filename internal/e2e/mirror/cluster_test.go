@@ -16,6 +16,7 @@ import (
 	"tfstate/internal/client"
 	"tfstate/internal/e2e/harness"
 	"tfstate/internal/mirror/origin/origintest"
+	"tfstate/internal/terraform/install/mirrortest"
 )
 
 func fileOf(member *harness.Member, archive []byte) string {
@@ -33,9 +34,13 @@ func waitForCopy(t *testing.T, member *harness.Member, archive []byte) {
 // The steps share one cluster, and each builds on those before it.
 func TestTheMirrorOfThreeMembers(t *testing.T) {
 	t.Parallel()
-	internet := origintest.Start(t)
+	const unlisted = "unlisted.test"
+	internet := origintest.Start(t, unlisted)
+	script := "#!/bin/sh\n[ $1 = version ] && echo OpenTofu v7.1.0 && exit\nexec " + harness.Tool(t, "tofu") + ` "$@"`
+	engines, key := mirrortest.Serve(t, mirrortest.Release{Name: "tofu", Version: "7.1.0", Binary: []byte(script)})
 	cluster := harness.StartCluster(t, append(internet.Env(), smallQuota, harness.QuickElections,
-		"TFSTATE_MIRROR_UPSTREAM=true", "TFSTATE_MIRROR_ALLOWED_HOSTS=*.example.test")...)
+		"TFSTATE_ENGINE_MIRROR="+engines, "TFSTATE_ENGINE_MIRROR_KEY="+key,
+		"TFSTATE_MIRROR_UPSTREAM=true", "TFSTATE_MIRROR_ALLOWED_HOSTS=*.example.test,"+strings.TrimPrefix(engines, "http://"))...)
 	a, b, c := cluster.Three()
 	admin := newUser(t, internet, a.CreateToken("admin", "admin:*"), a, b, c)
 	reader := a.CreateToken("reader", "read:nothing")
@@ -78,6 +83,19 @@ func TestTheMirrorOfThreeMembers(t *testing.T) {
 		harness.RequireSuccess(t, byHand(t, user, engine, "init"))
 		waitForCopy(t, c, waitFor)
 	}
+
+	t.Log("so does a chain on a machine with no way out of its own, for its engine too")
+	cutOff := origintest.Start(t)
+	cutOff.Cut()
+	inChain := origintest.Provider("inchain", "1.0.0")
+	internet.ReleaseStub(inChain)
+	harness.RequireSuccess(t, initChain(newUser(t, cutOff, a.CreateToken("chains", "write:chains/*"), a, b, c).Write(
+		"chain.yaml", harness.ChainFile("tofu", "name: app, path: app")+"engineVersion: '>= 7'\n", "app/main.tf", requiring(inChain)), "tofu"))
+	require.Regexp(t, `(?s)inchain +1.0.0 .*\ntofu +7.1.0 .*signed by`, a.OK("mirror", "list"))
+
+	t.Log("a host that is not listed is not asked")
+	a.Client(reader).WantError(404, "may not fetch from", "GET", "/mirror/providers/"+unlisted+"/acme/some/index.json", nil)
+	require.Zero(t, internet.Requests(unlisted+"/.well-known/terraform.json"))
 
 	t.Log("with no way out, both engines install from each member, and the lock file stays as it is")
 	internet.Cut()

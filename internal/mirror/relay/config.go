@@ -18,20 +18,21 @@ import (
 
 // setup is what points an engine at a relay.
 type setup struct {
-	// mirrorURL is empty unless providers come through the relay. Trust has the entries with which the engine trusts that.
-	mirrorURL string
-	trust     []string
+	// Providers come from mirrorURL or from folder, or from neither. Trust has the entries with which the engine trusts the first.
+	mirrorURL, folder string
+	trust             []string
 	// These are as providers.ImpliedMirrors returns them.
 	impliedFolders, impliedProviders []string
 	// hostBlocks is empty unless modules come through the relay.
 	hostBlocks string
 }
 
+func (s setup) hasProviders() bool { return s.mirrorURL != "" || s.folder != "" }
+
 // setUp starts those parts of the relay that this init has a use for.
 func (i Init) setUp(ctx context.Context, y *relay, offer api.MirrorOffer) (s setup, err error) {
 	isProvider := func(name string) bool { return !api.IsEngine(name) }
-	// On macOS, the engines ask the keychain whom to trust, and read no file.
-	hasProviders := (offer.Upstream || slices.ContainsFunc(offer.Names, isProvider)) && i.Cache.Mirror == "" && runtime.GOOS != "darwin"
+	hasProviders := (offer.Upstream || slices.ContainsFunc(offer.Names, isProvider)) && i.Cache.Mirror == ""
 	hasModules := offer.HasModules && !i.HasCloudBackend
 	if !hasProviders && !hasModules {
 		return s, nil
@@ -51,6 +52,11 @@ func (i Init) setUp(ctx context.Context, y *relay, offer api.MirrorOffer) (s set
 		return s, nil
 	}
 	s.impliedFolders, s.impliedProviders = providers.ImpliedMirrors(i.Module, i.Engine.Dir)
+	// On macOS, the engines ask the keychain whom to trust, and read no file.
+	if i.throughFolder || runtime.GOOS == "darwin" {
+		s.folder, err = os.MkdirTemp(i.Module.Scratch, "providers")
+		return s, err
+	}
 	s.mirrorURL, s.trust, err = i.listenForProviders(ctx, y)
 	return s, err
 }
@@ -114,14 +120,19 @@ func (s setup) environment(module providers.Module, env, direct []string) ([]str
 
 // installation returns the inside of a provider_installation block. That turns off the implied folders, so it names them.
 func (s setup) installation(direct []string) string {
-	if s.mirrorURL == "" {
+	if !s.hasProviders() {
 		return ""
 	}
 	var text strings.Builder
 	for _, folder := range s.impliedFolders {
 		fmt.Fprintf(&text, "  filesystem_mirror {\n    path = %q\n  }\n", folder)
 	}
-	fmt.Fprintf(&text, "  network_mirror {\n    url = %q\n    exclude = %s\n  }\n", s.mirrorURL, list(slices.Concat(s.impliedProviders, direct)))
+	excluded := list(slices.Concat(s.impliedProviders, direct))
+	if s.folder != "" {
+		fmt.Fprintf(&text, "  filesystem_mirror {\n    path = %q\n    exclude = %s\n  }\n", s.folder, excluded)
+	} else {
+		fmt.Fprintf(&text, "  network_mirror {\n    url = %q\n    exclude = %s\n  }\n", s.mirrorURL, excluded)
+	}
 	if len(direct) > 0 {
 		fmt.Fprintf(&text, "  direct {\n    include = %s\n  }\n", list(direct))
 	}

@@ -33,6 +33,9 @@ type Init struct {
 	// HasCloudBackend is set if the module keeps its state through a cloud block, or through backend "remote".
 	// The engine must then discover that host's services by itself, so it also fetches modules by itself.
 	HasCloudBackend bool
+
+	// throughFolder does on any system what is needed on macOS. See folder.go.
+	throughFolder bool
 }
 
 // Run takes each provider from the cluster's mirror if that has a version which fits, and otherwise from its registry.
@@ -51,10 +54,10 @@ func (i Init) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if setup.mirrorURL == "" && setup.hostBlocks == "" {
+	if !setup.hasProviders() && setup.hostBlocks == "" {
 		return i.suggestMirror(i.runPlain(ctx))
 	}
-	if setup.mirrorURL != "" {
+	if setup.hasProviders() {
 		i.Cache.Store = offer.Store
 	}
 	return i.Cache.Init(ctx, i.Module, func(args, env []string) error { return i.runRelayed(ctx, y, setup, args, env) })
@@ -82,6 +85,10 @@ func (i Init) runRelayed(ctx context.Context, y *relay, setup setup, args, env [
 		if len(missing) == 0 {
 			report()
 			return i.suggestMirror(err)
+		}
+		missing, err = y.fillFolder(ctx, setup.folder, missing)
+		if err != nil {
+			return err
 		}
 		for _, provider := range missing {
 			if err := i.checkWayOut(ctx, y, provider, missing); err != nil {
@@ -135,7 +142,7 @@ func (i Init) unresolved(err error) []engine.Unresolved {
 
 // missingFrom returns the providers that init has looked for in the mirror, in vain.
 func (i Init) missingFrom(setup setup, err error, direct []string) []engine.Unresolved {
-	if setup.mirrorURL == "" {
+	if !setup.hasProviders() {
 		return nil
 	}
 	return slices.DeleteFunc(i.unresolved(err), func(p engine.Unresolved) bool {
