@@ -57,6 +57,13 @@ func TestTheMirrorOfThreeMembers(t *testing.T) {
 	require.Regexp(t, `Added .*/locked 1.2.0 .*signed by [0-9A-F]{16}, a lock file`, admin.OK("mirror", "add", "--lock-file", lockPath))
 	require.Contains(t, admin.OK("mirror", "add", "--lock-file", lockPath), "already")
 
+	t.Log("add takes a folder that `providers mirror` has made")
+	folder := origintest.Provider("folder", "0.3.0")
+	internet.ReleaseStub(folder)
+	maker := newUser(t, internet, reader, a).Write("main.tf", requiring(folder))
+	harness.RequireSuccess(t, byHand(t, maker, "tofu", "providers", "mirror", "made"))
+	require.Contains(t, admin.OK("mirror", "add", "--dir", filepath.Join(maker.Dir, "made")), "checked: the folder's hashes")
+
 	t.Log("an archive that twelve ask three members for is downloaded once")
 	wanted := origintest.Provider("wanted", "2.0.0")
 	wantedZip := internet.ReleaseStub(wanted)
@@ -148,4 +155,23 @@ func TestTheMirrorOfThreeMembers(t *testing.T) {
 	other := harness.StartMember(t, smallQuota)
 	other.OK("mirror", "import", filepath.Join(admin.Dir, "all.zip"))
 	require.Equal(t, a.OK("mirror", "list"), other.OK("mirror", "list"))
+}
+
+func TestArchivesGiveWayToTheStates(t *testing.T) {
+	t.Parallel()
+	member := harness.StartMember(t, smallQuota)
+	id := origintest.Provider("some", "1.0.0")
+	archive := origintest.Zip(t, id, nil)
+	project := member.Project().Write("folder/"+id.Name+"/"+id.FileName(), string(archive))
+	project.OK("mirror", "add", "--dir", "folder")
+
+	// With this, every disk is short of space.
+	member.Env = append(member.Env, "TFSTATE_CLUSTER_MIN_FREE_DISK=500TiB")
+	member.Stop()
+	member.Start()
+	member.WaitLog("since the states need the space")
+	member.WaitLog("this member lacks archives")
+	require.NoFileExists(t, fileOf(member, archive))
+	require.Equal(t, 1.0, member.Metric("tfstate_mirror_missing_archives"))
+	harness.RequireFailure(t, project.Run("mirror", "add", "--dir", "folder"), "for the states", "cluster.quota")
 }

@@ -18,6 +18,9 @@ var markdown = goldmark.New(goldmark.WithExtensions(
 	extension.Strikethrough,
 ))
 
+// maxLink limits a link's address and title, which a text can have repeated by reference.
+const maxLink = 1000
+
 var webAddress = regexp.MustCompile(`(?i)^https?://[a-z0-9\[]`)
 
 // renderMarkdown turns a stranger's text into HTML that loads nothing and runs nothing.
@@ -51,29 +54,21 @@ func asPlainText(source string) template.HTML {
 	return template.HTML("<pre>" + template.HTMLEscapeString(source) + "</pre>") //nolint:gosec // it is escaped
 }
 
-// isCostly reports whether a text has far more markup in one paragraph, or in one row of a table, than any that people write.
-// The time to parse that, or the size of the result, grows with its square.
+// isCostly reports whether a text has far more markup than any that people write. For some markup, the time to parse it
+// or the size of the result grows with a product. Each term here is one such product, in steps of a few nanoseconds.
 func isCostly(source string) bool {
-	const maxPerParagraph, maxPerLine = 5000, 300
-	for paragraph := range strings.SplitSeq(strings.ReplaceAll(source, "\r", ""), "\n\n") {
-		if countAny(paragraph, "[]<*_~") > maxPerParagraph {
-			return true
-		}
-	}
+	const maxSteps, stepsPerCell, stepsPerLink = 100_000_000, 500, 4 * maxLink
+	count := func(mark string) int { return strings.Count(source, mark) }
+	unmatchedEmphasis := count("*")*count("_") + count("*")*count("~") + count("_")*count("~")
+	steps := unmatchedEmphasis + count("]")*stepsPerLink
+	columns, nesting := 0, 0
 	for line := range strings.Lines(source) {
-		nesting := len(line) - len(strings.TrimLeft(line, "> \t-+*.)0123456789"))
-		if strings.Count(line, "|") > maxPerLine/10 || nesting > maxPerLine {
-			return true
-		}
+		indentation := line[:len(line)-len(strings.TrimLeft(line, "> \t-+*.)0123456789"))]
+		nesting = max(nesting, strings.Count(indentation, ">")+strings.Count(indentation, " "))
+		steps += strings.Count(line, "](") * len(line)
+		columns = max(columns, strings.Count(line, "|"))
 	}
-	return false
-}
-
-func countAny(text, characters string) (count int) {
-	for _, c := range characters {
-		count += strings.Count(text, string(c))
-	}
-	return count
+	return steps+nesting*len(source)+columns*count("\n")*stepsPerCell > maxSteps
 }
 
 // isUnwanted is true for images, which a browser would fetch with the visitor's login, and for links that do not lead to the web.
@@ -82,7 +77,7 @@ func isUnwanted(node ast.Node, source []byte) bool {
 	case *ast.Image:
 		return true
 	case *ast.Link:
-		return !webAddress.Match(node.Destination)
+		return !webAddress.Match(node.Destination) || len(node.Destination)+len(node.Title) > maxLink
 	case *ast.AutoLink:
 		return !webAddress.Match(node.URL(source))
 	}

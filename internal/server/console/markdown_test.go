@@ -26,7 +26,10 @@ func TestAReadmeKeepsItsMarkupAndNothingElse(t *testing.T) {
 }
 
 func TestMarkupThatWouldTakeLongIsShownAsText(t *testing.T) {
-	for _, piece := range []string{"[a](", "> ", "*a_ ", "|", "- ", "<a "} {
+	for _, piece := range []string{"[a](", "> ", "*a_ ", "|a\n||||||||||||\n", "- ", "[a][b]"} {
 		require.True(t, strings.HasPrefix(string(renderMarkdown(strings.Repeat(piece, 20_000))), "<pre>"), piece)
 	}
+	generated := "| Name | Type | Default |\n|---|---|---|\n" +
+		strings.Repeat("| <a name=\"input_a_b\"></a> [public\\_subnet\\_ids](#input\\_a\\_b) | `list(string)` | `[]` |\n", 2000)
+	require.Contains(t, renderMarkdown(generated), "<table>", "as terraform-docs writes it for a very large module")
 }
