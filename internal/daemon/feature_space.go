@@ -11,7 +11,7 @@ import (
 var refusedCredentials = metric("tfstate_credentials_over_share",
 	"Credentials that this member has refused in the last ten minutes, for growing beyond their share of the database.")
 
-// spaceFeature shares the database between credentials. It measures what the features before it store.
+// spaceFeature shares the database between credentials. It measures what all features store.
 // The quota of an external etcd is not known, so there they only take turns.
 func (d *daemon) spaceFeature() feature {
 	embedded, ok := d.etcd.(*embeddedEtcd)
@@ -21,15 +21,10 @@ func (d *daemon) spaceFeature() feature {
 	return feature{
 		routes: v1.SpaceRoutes(),
 		open: func(s *openStore) {
-			var measures []space.Measure
-			for _, f := range d.features {
-				if f.measures != nil {
-					measures = append(measures, f.measures(s)...)
-				}
-			}
+			measureFeatures := func(ctx context.Context, tally *space.Tally) error { return d.measureFeatures(ctx, s, tally) }
 			s.Space = space.New(space.Config{
 				Quota: d.cfg.Cluster.Quota, InUse: embedded.member.Database.InUse,
-				Measures: append(measures, s.blobs.NewMeter().Measure), Log: d.log,
+				Measures: []space.Measure{measureFeatures, s.blobs.NewMeter().Measure}, Log: d.log,
 			})
 			s.kv.SetGate(takingTurns(s.Space.Admit, s.kv.Hold()))
 		},
@@ -44,6 +39,21 @@ func (d *daemon) spaceFeature() feature {
 			}
 		},
 	}
+}
+
+// measureFeatures asks for the measures only now, since a feature that opens after this one had no service before.
+func (d *daemon) measureFeatures(ctx context.Context, s *openStore, tally *space.Tally) error {
+	for _, f := range d.features {
+		if f.measures == nil {
+			continue
+		}
+		for _, measure := range f.measures(s) {
+			if err := measure(ctx, tally); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // checkHeadroom fails when no new apply may begin. If that is for the quota, the error says who has grown most.

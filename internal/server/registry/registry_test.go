@@ -91,6 +91,7 @@ func TestAVersionNeverChanges(t *testing.T) {
 	restored, err := publish(t, s.Admin, id.Name, id.Version, "# one")
 	require.NoError(t, err)
 	require.Equal(t, first.Digest, restored.Digest)
+	require.Contains(t, s.Do(s.AdminToken, "GET", api.Prefix+api.GetSpace.Path, "").Body, `"modules"`, "it counts against its publisher")
 }
 
 func TestGrantsOverModules(t *testing.T) {
