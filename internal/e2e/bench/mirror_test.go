@@ -34,11 +34,18 @@ func BenchmarkMirror(b *testing.B) {
 	report(b, took, "s-add")
 	reportAtMost(b, member.Metric(harness.SizeInUseMetric)/1024, 100, "KiB-database")
 
+	discard := func(resp *http.Response) error {
+		n, err := io.Copy(io.Discard, resp.Body)
+		if err != nil {
+			return err
+		}
+		return harness.Check(n >= size, "only %d bytes have arrived", n)
+	}
 	download := func() {
 		var all errgroup.Group
 		for range clients {
 			from := member.API(member.AdminToken())
-			all.Go(func() error { return client.Stream(b.Context(), from, api.PullArchive, id, discardAtLeast(size)) })
+			all.Go(func() error { return client.Stream(b.Context(), from, api.PullArchive, id, discard) })
 		}
 		require.NoError(b, all.Wait())
 	}
@@ -49,16 +56,6 @@ func BenchmarkMirror(b *testing.B) {
 	require.NoError(b, os.Remove(harness.At(b, harness.Glob(b, member.DataFile("mirror/[0-9a-f]*")), 0)))
 	growth, _ = memoryGrowth(cluster, download)
 	reportAtMost(b, growth, 50, "MiB-added-by-passing-on")
-}
-
-func discardAtLeast(size int64) func(*http.Response) error {
-	return func(resp *http.Response) error {
-		n, err := io.Copy(io.Discard, resp.Body)
-		if err != nil {
-			return err
-		}
-		return harness.Check(n >= size, "only %d bytes have arrived", n)
-	}
 }
 
 // memoryGrowth returns the most that any member's resident memory has risen during work, in MiB, and the seconds that it took.

@@ -51,7 +51,7 @@ func byHand(t *testing.T, user *harness.Project, engine string, args ...string) 
 	}
 	cmd := exec.CommandContext(t.Context(), harness.Tool(t, engine), args...)
 	cmd.Dir = user.Dir
-	cmd.Env = append(user.Env, "TF_CLI_ARGS_init=-no-color", "TF_CLI_ARGS_plan=-no-color")
+	cmd.Env = append(slices.Clone(user.Env), "TF_CLI_ARGS_init=-no-color", "TF_CLI_ARGS_plan=-no-color")
 	return harness.Run(t, cmd)
 }
 

@@ -69,7 +69,7 @@ func (c *Client) get(ctx context.Context, address *url.URL, token string) (*http
 	if c.Transport == nil {
 		client.Transport = usualTransport
 	}
-	resp, err := client.Do(req) //nolint:gosec // checkAllowed has seen the address
+	resp, err := client.Do(req)
 	if err != nil {
 		watchdog.Stop()
 		return nil, unreachable(address, err)

@@ -35,7 +35,8 @@ func (y *relay) addToFolder(ctx context.Context, folder string, provider engine.
 	dir := filepath.Join(folder, provider.Address)
 	_, statErr := os.Stat(dir)
 	triedBefore := statErr == nil
-	if triedBefore || api.CheckMirrorName(provider.Address) != nil {
+	canBeMirrored := api.CheckMirrorName(provider.Address) == nil
+	if triedBefore || !canBeMirrored {
 		return false, nil
 	}
 	archives, err := y.archivesOf(ctx, provider.Address)

@@ -155,7 +155,7 @@ func (y *relay) serveModule(w http.ResponseWriter, r *http.Request, path string)
 		return err
 	}
 	w.Header().Set("Content-Type", "application/gzip")
-	_, err = w.Write(content) //nolint:gosec // the reader is an engine, and this is no page
+	_, err = w.Write(content)
 	return err
 }
 
