@@ -1709,7 +1709,7 @@ components:
         id:
           type: string
         method:
-          description: '`method` is how the person logged in: "sso", "token", "password", "jwt" or "certificate".'
+          description: '`method` is how the person logged in: "sso", "token", "password", "jwt" or "certificate". It is "none" while authentication is off.'
           type: string
         name:
           description: '`name` is the caller''s, as in locks and the audit log.'
@@ -2532,7 +2532,7 @@ components:
         id:
           type: string
         method:
-          description: '`method` is how the person logged in: "sso", "token", "password", "jwt" or "certificate".'
+          description: '`method` is how the person logged in: "sso", "token", "password", "jwt" or "certificate". It is "none" while authentication is off.'
           type: string
         name:
           description: '`name` is the caller''s, as in locks and the audit log.'
@@ -2556,6 +2556,14 @@ components:
           type: string
       required:
         - client
+      type: object
+    SessionToken:
+      description: SessionToken proves that its sender may end a session.
+      properties:
+        token:
+          type: string
+      required:
+        - token
       type: object
     Space:
       description: Space says who holds how much of the answering member's database. Sizes are in bytes.
@@ -5083,6 +5091,25 @@ paths:
         default:
           $ref: '#/components/responses/Error'
       summary: Make a code that a command can exchange for a session, once, at `/oauth/token`
+  /api/v1/sessions/end:
+    post:
+      description: Needs no credential.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SessionToken'
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Done'
+          description: Success
+        default:
+          $ref: '#/components/responses/Error'
+      security: []
+      summary: 'Log out: end the session whose token is in the body, even if its login is refused just now'
   /api/v1/sessions/revoke:
     post:
       description: Needs any credential.

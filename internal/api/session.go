@@ -23,6 +23,10 @@ var (
 		Method: "POST", Path: "/sessions/authorize", Needs: credential, MayBeUnknown: true,
 		Summary: "Make a code that a command can exchange for a session, once, at `/oauth/token`",
 	})
+	EndSession = declare[EndSessionParams, Done](Spec{
+		Method: "POST", Path: "/sessions/end", Needs: nothing, MayBeUnknown: true,
+		Summary: "Log out: end the session whose token is in the body, even if its login is refused just now",
+	})
 	RevokeSession = declare[SessionParams, Done](Spec{
 		Method: "POST", Path: "/sessions/revoke", Needs: credential, MayBeUnknown: true,
 		Summary: "End one of the caller's sessions, or anyone's with `admin:*`",
@@ -70,6 +74,7 @@ type Session struct {
 	// Client is "console", "terraform-cli" or "tfstate-cli".
 	Client string `json:"client"`
 	// Method is how the person logged in: "sso", "token", "password", "jwt" or "certificate".
+	// It is "none" while authentication is off.
 	Method string `json:"method"`
 	// Address is where the session was begun from.
 	Address string    `json:"address"`
@@ -91,6 +96,11 @@ type NewSession struct {
 type SessionRequest struct {
 	// Client is "console", "terraform-cli" or "tfstate-cli".
 	Client string `json:"client"`
+}
+
+// SessionToken proves that its sender may end a session.
+type SessionToken struct {
+	Token string `json:"token"`
 }
 
 // Authorization is what a command asks of the person in the browser.
@@ -126,6 +136,9 @@ type ListSessionsParams struct {
 
 // BeginSessionParams is for BeginSession.
 type BeginSessionParams struct{ Body SessionRequest }
+
+// EndSessionParams is for EndSession.
+type EndSessionParams struct{ Body SessionToken }
 
 // AuthorizeParams is for AuthorizeClient.
 type AuthorizeParams struct{ Body Authorization }
