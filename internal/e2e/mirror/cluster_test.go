@@ -16,6 +16,7 @@ import (
 	"tfstate/internal/client"
 	"tfstate/internal/e2e/harness"
 	"tfstate/internal/mirror/origin/origintest"
+	"tfstate/internal/terraform/install/mirrortest"
 )
 
 func fileOf(member *harness.Member, archive []byte) string {
@@ -33,9 +34,13 @@ func waitForCopy(t *testing.T, member *harness.Member, archive []byte) {
 // The steps share one cluster, and each builds on those before it.
 func TestTheMirrorOfThreeMembers(t *testing.T) {
 	t.Parallel()
-	internet := origintest.Start(t)
+	const unlisted = "unlisted.test"
+	internet := origintest.Start(t, unlisted)
+	script := "#!/bin/sh\n[ $1 = version ] && echo OpenTofu v7.1.0 && exit\nexec " + harness.Tool(t, "tofu") + ` "$@"`
+	engines, key := mirrortest.Serve(t, mirrortest.Release{Name: "tofu", Version: "7.1.0", Binary: []byte(script)})
 	cluster := harness.StartCluster(t, append(internet.Env(), smallQuota, harness.QuickElections,
-		"TFSTATE_MIRROR_UPSTREAM=true", "TFSTATE_MIRROR_ALLOWED_HOSTS=*.example.test")...)
+		"TFSTATE_ENGINE_MIRROR="+engines, "TFSTATE_ENGINE_MIRROR_KEY="+key,
+		"TFSTATE_MIRROR_UPSTREAM=true", "TFSTATE_MIRROR_ALLOWED_HOSTS=*.example.test,"+strings.TrimPrefix(engines, "http://"))...)
 	a, b, c := cluster.Three()
 	admin := newUser(t, internet, a.CreateToken("admin", "admin:*"), a, b, c)
 	reader := a.CreateToken("reader", "read:nothing")
@@ -51,6 +56,13 @@ func TestTheMirrorOfThreeMembers(t *testing.T) {
 	t.Log("add takes a lock file that the registry has made")
 	require.Regexp(t, `Added .*/locked 1.2.0 .*signed by [0-9A-F]{16}, a lock file`, admin.OK("mirror", "add", "--lock-file", lockPath))
 	require.Contains(t, admin.OK("mirror", "add", "--lock-file", lockPath), "already")
+
+	t.Log("add takes a folder that `providers mirror` has made")
+	folder := origintest.Provider("folder", "0.3.0")
+	internet.ReleaseStub(folder)
+	maker := newUser(t, internet, reader, a).Write("main.tf", requiring(folder))
+	harness.RequireSuccess(t, byHand(t, maker, "tofu", "providers", "mirror", "made"))
+	require.Contains(t, admin.OK("mirror", "add", "--dir", filepath.Join(maker.Dir, "made")), "checked: the folder's hashes")
 
 	t.Log("an archive that twelve ask three members for is downloaded once")
 	wanted := origintest.Provider("wanted", "2.0.0")
@@ -78,6 +90,19 @@ func TestTheMirrorOfThreeMembers(t *testing.T) {
 		harness.RequireSuccess(t, byHand(t, user, engine, "init"))
 		waitForCopy(t, c, waitFor)
 	}
+
+	t.Log("so does a chain on a machine with no way out of its own, for its engine too")
+	cutOff := origintest.Start(t)
+	cutOff.Cut()
+	inChain := origintest.Provider("inchain", "1.0.0")
+	internet.ReleaseStub(inChain)
+	harness.RequireSuccess(t, initChain(newUser(t, cutOff, a.CreateToken("chains", "write:chains/*"), a, b, c).Write(
+		"chain.yaml", harness.ChainFile("tofu", "name: app, path: app")+"engineVersion: '>= 7'\n", "app/main.tf", requiring(inChain)), "tofu"))
+	require.Regexp(t, `(?s)inchain +1.0.0 .*\ntofu +7.1.0 .*signed by`, a.OK("mirror", "list"))
+
+	t.Log("a host that is not listed is not asked")
+	a.Client(reader).WantError(404, "may not fetch from", "GET", "/mirror/providers/"+unlisted+"/acme/some/index.json", nil)
+	require.Zero(t, internet.Requests(unlisted+"/.well-known/terraform.json"))
 
 	t.Log("with no way out, both engines install from each member, and the lock file stays as it is")
 	internet.Cut()
@@ -130,4 +155,23 @@ func TestTheMirrorOfThreeMembers(t *testing.T) {
 	other := harness.StartMember(t, smallQuota)
 	other.OK("mirror", "import", filepath.Join(admin.Dir, "all.zip"))
 	require.Equal(t, a.OK("mirror", "list"), other.OK("mirror", "list"))
+}
+
+func TestArchivesGiveWayToTheStates(t *testing.T) {
+	t.Parallel()
+	member := harness.StartMember(t, smallQuota)
+	id := origintest.Provider("some", "1.0.0")
+	archive := origintest.Zip(t, id, nil)
+	project := member.Project().Write("folder/"+id.Name+"/"+id.FileName(), string(archive))
+	project.OK("mirror", "add", "--dir", "folder")
+
+	// With this, every disk is short of space.
+	member.Env = append(member.Env, "TFSTATE_CLUSTER_MIN_FREE_DISK=500TiB")
+	member.Stop()
+	member.Start()
+	member.WaitLog("since the states need the space")
+	member.WaitLog("this member lacks archives")
+	require.NoFileExists(t, fileOf(member, archive))
+	require.Equal(t, 1.0, member.Metric("tfstate_mirror_missing_archives"))
+	harness.RequireFailure(t, project.Run("mirror", "add", "--dir", "folder"), "for the states", "cluster.quota")
 }
