@@ -37,6 +37,8 @@ type Chain struct {
 
 	// env is for every module.
 	env []Env
+	// workspace is for the modules that name none.
+	workspace string
 	// firstLine is where the chain's YAML document begins. nextLine is where the next one does, or 0.
 	firstLine, nextLine int
 	// idInFile is the ID that the chain would have without --name and --instance.
@@ -145,6 +147,8 @@ type Module struct {
 	State       api.StateName `json:"State,omitempty"`
 	RenamedFrom string        `json:"RenamedFrom,omitempty"`
 	Hooks       Hooks         `json:"Hooks,omitempty"`
+	// Workspace is the value of terraform.workspace, from the module's key or else from the chain's. It is empty without either.
+	Workspace string `json:"Workspace,omitempty"`
 	// WithFile is set if the module is at the same commit as the file, which the cluster follows.
 	WithFile bool `json:"WithFile,omitempty"`
 

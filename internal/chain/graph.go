@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -24,6 +25,7 @@ func (d decoder) link(chain *Chain, line int) {
 		module.Needs = d.validNeeds(chain, module)
 		chain.nameGeneratedSecrets(module)
 		module.Env = append(envWithout(chain.env, module.Env), module.Env...)
+		module.Workspace = cmp.Or(module.Workspace, chain.workspace)
 	}
 	d.checkStates(chain)
 	for _, module := range chain.Modules {

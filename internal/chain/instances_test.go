@@ -79,6 +79,23 @@ func TestAnInstanceIsLaidOverTheFile(t *testing.T) {
 	require.Empty(t, prod.Module("app").Inputs, "the instance's arg takes the place of the input")
 }
 
+func TestAWorkspaceComesFromTheModuleTheInstanceOrTheChain(t *testing.T) {
+	t.Parallel()
+	chains, err := parse(head + `- {name: a, path: a}
+- {name: b, path: b, workspace: default}
+workspace: app-${instance}
+instances: {stage: {}, prod: {workspace: live}}`)
+	require.NoError(t, err)
+	require.Subset(t, describe(chains[0]), []string{"module a workspace = app-stage", "module b workspace = default"})
+	require.Subset(t, describe(chains[1]), []string{"module a workspace = live", "module b workspace = default"})
+
+	for _, text := range []string{"- {name: a, path: a, workspace: w}", "- {name: a, path: a}\nworkspace: w"} {
+		chains, err = parse(head + text)
+		require.NoError(t, err)
+		require.True(t, chains[0].NeedsNewRelease)
+	}
+}
+
 func TestAnInstanceMustBeListed(t *testing.T) {
 	t.Parallel()
 	file := File{Path: "f.yaml", Text: []byte(platform)}
@@ -104,6 +121,8 @@ func TestMistakesOfInstancesAndStates(t *testing.T) {
 	const one = head + "- {name: a, path: a}\n"
 	for _, test := range []struct{ text, want string }{
 		{one + "instances: {}", "f.yaml:5: instances lists from 1 to 256"},
+		{one + "workspace: acme/app", `f.yaml:5: a workspace cannot be named "acme/app"`},
+		{one + "workspace: ${instance}", "is not replaced"},
 		{one + "instances: [stage, prod]", "f.yaml:5: "},
 		{one + "instances: {a/b: {}}", `an instance cannot be named "a/b"`},
 		{one + "instances: {p: {name: d}}", `unknown key "name" in instance p`},

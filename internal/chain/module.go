@@ -75,9 +75,10 @@ func (d decoder) moduleKeys(module *Module) keys {
 // nativeModuleKeys are not for the files of other tools. There, such a word may be a module's name.
 func (d decoder) nativeModuleKeys(chain *Chain, module *Module) keys {
 	known := keys{
-		"varFiles": func(f Field) { module.VarFiles = d.varFiles(f) },
-		"state":    func(f Field) { module.State = d.state(f) },
-		"hooks":    func(f Field) { module.Hooks = d.hooks(f) },
+		"varFiles":  func(f Field) { module.VarFiles = d.varFiles(f) },
+		"state":     func(f Field) { module.State = d.state(f) },
+		"workspace": func(f Field) { module.Workspace = d.workspace(f) },
+		"hooks":     func(f Field) { module.Hooks = d.hooks(f) },
 		"renamedFrom": func(f Field) {
 			module.RenamedFrom = strings.TrimSpace(d.text(f))
 			d.Add(f.Line, api.CheckName("a module", module.RenamedFrom))

@@ -59,6 +59,10 @@ func (d decoder) chainKeys(chain *Chain) keys {
 			chain.env = d.environment(f)
 			chain.NeedsNewRelease = true
 		},
+		"workspace": func(f Field) {
+			chain.workspace = d.workspace(f)
+			chain.NeedsNewRelease = true
+		},
 
 		"approval": func(f Field) {
 			approval := d.choice(f, ApprovalAuto, ApprovalDestructive, ApprovalManual)

@@ -129,6 +129,7 @@ func (all *settings) addModule(m *Module) {
 	add("include", m.Include...)
 	add("needs", m.Needs...)
 	add("state", string(m.State))
+	add("workspace", m.Workspace)
 	add("renamedFrom", m.RenamedFrom)
 	add("backend", m.Backend)
 	add("varFiles", m.VarFiles...)

@@ -2,12 +2,13 @@ package chain
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"tfstate/internal/api"
 )
 
-// This file is about the keys that say which state a module has: state and renamedFrom.
+// This file is about the keys that say which state a module has, and what it is called: state, renamedFrom and workspace.
 
 // StateOf names the state of one of the chain's modules.
 func (c *Chain) StateOf(module *Module) api.StateName {
@@ -32,6 +33,19 @@ func (d decoder) state(f Field) api.StateName {
 	name, err := api.ParseStateName(d.expanded(f))
 	d.Add(f.Line, cmp.Or(err, CheckNamedState(name)))
 	d.requireExpanded(f.Line, string(name))
+	return name
+}
+
+// workspaceName is what every supported engine takes.
+var workspaceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,199}$`)
+
+func (d decoder) workspace(f Field) string {
+	name := d.expanded(f)
+	d.requireExpanded(f.Line, name)
+	if !workspaceName.MatchString(name) && !strings.Contains(name, "${") {
+		d.Add(f.Line, mistake("a workspace cannot be named %.80q", name).
+			Hint("its name is up to 200 letters, digits and . _ -, and begins with neither . nor -"))
+	}
 	return name
 }
 

@@ -74,11 +74,15 @@ func (j *job) openBackend(ctx context.Context, moduleEnv []string) ([]string, er
 		Login:  login,
 		Lost:   lose,
 		Report: func(err error) { j.warnOf(j.name, err) },
+
+		Workspace: j.gatewayWorkspace(),
+		Who:       UserAtHost(),
 	})
 	if err != nil {
 		return nil, err
 	}
-	return append(trust, j.gateway.Env()...), nil
+	cliConfig, err := j.configureWorkspace(moduleEnv)
+	return slices.Concat(trust, j.gateway.Env(), cliConfig), err
 }
 
 // ownLogin returns the login that the module has for another server. It is empty if the run's token is to take its place.

@@ -76,7 +76,7 @@ func (r *run) needsFirstInit(module string) bool {
 }
 
 func initNeedsNoInputs(p *Prepared, m *chain.Module) bool {
-	return len(m.Env) == 0 && len(m.Hooks) == 0 && !p.hasOwnBackend(m) && !p.Configs[m.Name].EarlyVariables
+	return len(m.Env) == 0 && len(m.Hooks) == 0 && m.Workspace == "" && !p.hasOwnBackend(m) && !p.Configs[m.Name].EarlyVariables
 }
 
 // joinEarlyInit waits for the module's early init, if it has one, and shows its log if it succeeded.

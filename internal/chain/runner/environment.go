@@ -91,6 +91,9 @@ func (j *job) closeEngine() {
 // moduleEnv is what the module inherits from the host, followed by what the chain file gives it.
 func (j *job) moduleEnv() []string {
 	env := j.inheritedEnv()
+	if j.inputs.Workspace != "" {
+		env = append(env, workspaceVariable+"="+j.inputs.Workspace)
+	}
 	for _, entry := range j.inputs.Env {
 		env = append(env, entry.Name+"="+cmp.Or(j.secrets[entry.From].Value, entry.Value))
 	}

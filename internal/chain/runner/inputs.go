@@ -36,6 +36,7 @@ type inputs struct {
 	// SensitiveParts are the sensitive outputs in those of Values that hold all of a module's outputs.
 	SensitiveParts []json.RawMessage `json:"sensitive_parts,omitempty"`
 	Hooks          chain.Hooks       `json:"hooks,omitempty"`
+	Workspace      string            `json:"workspace,omitempty"`
 }
 
 // secretInput gives a variable the value of a stored secret.
@@ -108,6 +109,7 @@ func (j *job) gatherInputs(ctx context.Context, p *Prepared, m *chain.Module) (u
 		PlanArguments:  m.PlanArguments,
 		ApplyArguments: m.ApplyArguments,
 		Hooks:          m.Hooks,
+		Workspace:      m.Workspace,
 
 		DefaultKubeconfig: p.Terrachain && j.snapshot.Place != nil,
 	}

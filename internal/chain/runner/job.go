@@ -38,6 +38,9 @@ type job struct {
 	engine engine.Engine
 	// gateway is nil for a module with a backend of its own.
 	gateway *gateway.Gateway
+	// gatewayConfig is the entry of the environment that names a CLI configuration for the gateway's workspace, if it has one.
+	// Every job writes that file anew, so it is no reason for an init.
+	gatewayConfig string
 	// stateLock ends, with the reason as its cause, if the state's lock is lost.
 	stateLock context.Context
 
@@ -75,6 +78,9 @@ func (r *run) newJob(module string) *job {
 
 func (j *job) beginStep(step string) {
 	j.step = step
+	if j.gateway != nil {
+		j.gateway.SetApplying(step == api.StepApply || step == api.StepExec)
+	}
 	if j.early == nil {
 		j.emit(api.Event{Type: api.EventStep, Module: j.name, Step: step})
 	}

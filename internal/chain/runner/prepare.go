@@ -163,6 +163,10 @@ func (p *Prepared) checkStoreBackend(m *chain.Module) error {
 			Hint("add `backend: own` to keep it; or pull its state, store that with %s, and add `backend: replace`", p.pushCommand(m))
 	}
 	for _, entry := range m.Env {
+		if entry.Name == workspaceVariable {
+			return invalidModule(m, "sets %s, which would choose another state", entry.Name).
+				Hint("for the value of terraform.workspace, write `workspace: NAME`; another state needs `backend: own`")
+		}
 		if choosesState(entry.Name) {
 			return invalidModule(m, "sets %s, which would choose another state", entry.Name).Hint("that needs `backend: own`")
 		}

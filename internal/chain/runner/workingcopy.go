@@ -19,6 +19,7 @@ import (
 	"tfstate/internal/mirror/relay"
 	"tfstate/internal/problem"
 	"tfstate/internal/terraform/engine"
+	"tfstate/internal/terraform/gateway"
 	"tfstate/internal/terraform/providers"
 	"tfstate/internal/terraform/tfconfig"
 )
@@ -81,7 +82,7 @@ func (j *job) initDigest() string {
 		_, _ = fmt.Fprintln(sum, j.record.Fingerprint)
 	}
 	for _, entry := range j.engine.Env {
-		if affectsInit(entry) {
+		if affectsInit(entry) && entry != j.gatewayConfig {
 			_, _ = fmt.Fprintf(sum, "%q\n", entry)
 		}
 	}
@@ -165,10 +166,14 @@ func (j *job) hasCloudBackend() bool {
 	return j.record.OwnBackend && (j.inputs.Cloud || (declared != nil && (declared.Type == "cloud" || declared.Type == "remote")))
 }
 
-// checkBackendIsGateway fails unless init has configured an http backend that takes its addresses from the environment.
+// checkBackendIsGateway fails unless init has configured the backend of the override file, and has been given no address for it.
 func (j *job) checkBackendIsGateway() error {
 	backend := engine.ReadBackend(j.dataDir())
-	if backend.Type == "http" && backend.Setting("address") == "" && backend.Setting("lock_address") == "" {
+	isGateway := backend.Type == "http" && backend.Setting("address") == "" && backend.Setting("lock_address") == ""
+	if j.gatewayWorkspace() != "" {
+		isGateway = backend.Type == "remote" && backend.Setting("hostname") == gateway.WorkspaceHost
+	}
+	if isGateway {
 		return nil
 	}
 	return problem.New(problem.Conflict, "init has chosen another backend than tfstate's, of type %q", backend.Type).
@@ -215,6 +220,8 @@ func removeRunnersFiles(dir string) (err error) {
 // backendOverride returns the text of the override file that chooses the backend, or "" if the module's own choice stands.
 func (j *job) backendOverride() string {
 	switch {
+	case j.gatewayWorkspace() != "":
+		return "terraform {\n  " + gateway.WorkspaceBackend + "\n}\n"
 	case !j.record.OwnBackend:
 		return "terraform {\n  backend \"http\" {}\n}\n"
 	case j.inputs.Cloud && j.config.Backend.Blank():

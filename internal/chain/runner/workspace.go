@@ -7,6 +7,7 @@ import (
 
 	"tfstate/internal/chain"
 	"tfstate/internal/host/textfile"
+	"tfstate/internal/terraform/providers"
 )
 
 const (
@@ -14,13 +15,37 @@ const (
 	defaultWorkspace  = "default"
 )
 
+// gatewayWorkspace returns the workspace that the job's gateway must serve, or "" if the http backend will do.
+func (j *job) gatewayWorkspace() string {
+	if j.record.OwnBackend || j.inputs.Workspace == defaultWorkspace {
+		return ""
+	}
+	return j.inputs.Workspace
+}
+
+// configureWorkspace leads the engine to a gateway that serves a workspace. It returns entries for the environment.
+func (j *job) configureWorkspace(moduleEnv []string) ([]string, error) {
+	if j.gatewayWorkspace() == "" {
+		return nil, nil
+	}
+	own, err := providers.ReadCLIConfig(providers.Module{Engine: j.record.Engine, Scratch: j.scratchDir(), Env: moduleEnv})
+	if err != nil {
+		return nil, err
+	}
+	j.gatewayConfig, err = own.WriteWith("", j.gateway.CLIConfig())
+	return []string{j.gatewayConfig}, err
+}
+
 // warnOfWorkspace warns if a module may run in another workspace than it does by hand.
 // A state does not say which workspace it came from, so there is no telling whether that changes the plan.
 func (h Host) warnOfWorkspace(p *Prepared, m *chain.Module, report *chain.Report) {
+	if m.Workspace != "" {
+		return
+	}
 	if !p.hasOwnBackend(m) {
 		if where := p.Configs[m.Name].Workspace; where != "" {
-			report.Warn(m.Line, "module %s uses terraform.workspace at %s, which is always %q here; "+
-				"if its state came from another workspace, put a variable in its place, or the plan will rename what depends on it",
+			report.Warn(m.Line, "module %s uses terraform.workspace at %s, which is %q here; "+
+				"if its state came from another workspace, add `workspace: NAME`, or the plan will rename what depends on it",
 				m.Name, where, defaultWorkspace)
 		}
 		return
@@ -29,8 +54,8 @@ func (h Host) warnOfWorkspace(p *Prepared, m *chain.Module, report *chain.Report
 		slices.ContainsFunc(m.Env, func(entry chain.Env) bool { return entry.Name == workspaceVariable })
 	selected := h.selectedWorkspace(p, m)
 	if selected != "" && !named {
-		report.Warn(m.Line, "module %s has the workspace %.100q selected in its folder, but a chain does not go by that; add `env: {%s: %.100[2]q}`",
-			m.Name, selected, workspaceVariable)
+		report.Warn(m.Line, "module %s has the workspace %.100q selected in its folder, but a chain does not go by that; add `workspace: %.100[2]q`",
+			m.Name, selected)
 	}
 }
 

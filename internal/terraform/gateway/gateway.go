@@ -5,6 +5,7 @@
 // The gateway fails over between the members, keeps locks alive with heartbeats, and reports each reason.
 //
 // Begin with [Open] and [Gateway.Env]. The requests are handled in serve.go, and the heartbeats are in lease.go.
+// workspace.go is for a module that runs in another workspace than "default".
 package gateway
 
 import (
@@ -34,6 +35,10 @@ type Config struct {
 	// Login, if it has a password, is given to Terraform in place of the client's token.
 	// It is for a module that reads from another server. The gateway admits it, since Terraform has only one login.
 	Login Login
+	// Workspace, if set, makes the gateway serve WorkspaceBackend in place of the http backend. In that, the state has this name.
+	Workspace string
+	// Who names the user in the locks of that backend, which does not do so itself.
+	Who string
 	// Report is given the reason for each refusal.
 	Report func(error)
 	// Lost is called when a lock may have expired or been released by someone else.
@@ -48,14 +53,19 @@ type Gateway struct {
 	key         string   // if set, what each request must also have in its query
 	address     string   // the state's URL at the gateway
 	credentials []string // environment entries, as Credentials returns them
-	server      *http.Server
-	handlers    sync.WaitGroup // the requests that are under way
-	reported    problem.Latest
+	origin      string   // the gateway's URL, without a path
+	// workspaceToken is what Terraform must send to WorkspaceBackend.
+	workspaceToken string
+	server         *http.Server
+	handlers       sync.WaitGroup // the requests that are under way
+	reported       problem.Latest
 
 	mu     sync.Mutex
 	closed bool
 	leases map[string]*Lease // by lock ID
 	writes Writes
+	// applying is what SetApplying was last given.
+	applying bool
 	// failures has, for each HTTP method, the error of its last request.
 	failures map[string]error
 }
@@ -99,9 +109,12 @@ func Open(ctx context.Context, cfg Config) (*Gateway, error) {
 		credentials: env,
 		leases:      map[string]*Lease{},
 		failures:    map[string]error{},
+
+		origin:         "http://" + address.Host,
+		workspaceToken: rand.Text(),
 	}
 	g.server = &http.Server{
-		Handler:           http.HandlerFunc(g.serve),
+		Handler:           g.handler(),
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}

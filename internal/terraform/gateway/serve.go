@@ -22,22 +22,37 @@ const (
 	methodUnlock = "UNLOCK"
 )
 
+func (g *Gateway) handler() http.Handler {
+	if g.cfg.Workspace == "" {
+		return http.HandlerFunc(g.serve)
+	}
+	return g.workspaceRoutes()
+}
+
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 	if !g.admits(r) {
 		http.Error(w, "this gateway admits only the token in TF_HTTP_PASSWORD", http.StatusUnauthorized)
 		return
 	}
+	g.perform(w, r, r.Method, g.route, writeError)
+}
+
+// perform serves a request that has been admitted. It notes the result under method, for Failure.
+func (g *Gateway) perform(
+	w http.ResponseWriter, r *http.Request, method string,
+	handle func(http.ResponseWriter, *http.Request) error, writeError func(http.ResponseWriter, error),
+) {
 	if !g.beginRequest() {
 		w.WriteHeader(http.StatusFailedDependency)
 		return
 	}
 	defer g.handlers.Done()
-	err := g.route(w, r)
+	err := handle(w, r)
 	if r.Method == http.MethodGet && r.Context().Err() != nil {
 		return // Terraform has given up on this read, which is no failure of the cluster.
 	}
 	g.mu.Lock()
-	g.failures[r.Method] = err
+	g.failures[method] = err
 	g.mu.Unlock()
 	if err != nil {
 		g.report(err)
@@ -132,28 +147,43 @@ func readBody(r *http.Request, limit int64) ([]byte, error) {
 }
 
 func (g *Gateway) read(w http.ResponseWriter, r *http.Request) error {
-	content, err := client.Download(r.Context(), g.cfg.Client, api.PullState, api.VersionParams{StateParams: api.OfState(g.cfg.Name)})
-	switch {
-	case problem.KindOf(err) == problem.NotFound:
-		w.WriteHeader(http.StatusNotFound)
-	case err != nil:
-		return fmt.Errorf("cannot read %s: %w", g.cfg.Name, err)
-	default:
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Content-Length", strconv.Itoa(len(content)))
-		_, _ = w.Write(content)
+	content, found, err := g.download(r.Context())
+	if err != nil {
+		return err
 	}
+	if !found {
+		w.WriteHeader(http.StatusNotFound)
+		return nil
+	}
+	sendState(w, content)
 	return nil
 }
 
-// write goes on even if Terraform dies meanwhile, since this may be the only copy of the state.
+func sendState(w http.ResponseWriter, content []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(content)))
+	_, _ = w.Write(content)
+}
+
+func (g *Gateway) download(ctx context.Context) (content []byte, found bool, err error) {
+	content, err = client.Download(ctx, g.cfg.Client, api.PullState, api.VersionParams{StateParams: api.OfState(g.cfg.Name)})
+	if err != nil && problem.KindOf(err) != problem.NotFound {
+		return nil, false, fmt.Errorf("cannot read %s: %w", g.cfg.Name, err)
+	}
+	return content, err == nil, nil
+}
+
 func (g *Gateway) write(r *http.Request) error {
 	content, err := readBody(r, blob.MaxSize)
 	if err != nil {
 		return err
 	}
-	lockID := r.URL.Query().Get("ID")
-	outcome, err := g.cfg.Client.Write(context.WithoutCancel(r.Context()), g.cfg.Name, lockID, content)
+	return g.save(r.Context(), r.URL.Query().Get("ID"), content)
+}
+
+// save goes on even if Terraform dies meanwhile, since this may be the only copy of the state.
+func (g *Gateway) save(ctx context.Context, lockID string, content []byte) error {
+	outcome, err := g.cfg.Client.Write(context.WithoutCancel(ctx), g.cfg.Name, lockID, content)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if err == nil {
@@ -174,13 +204,20 @@ func (g *Gateway) lock(r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	return g.acquire(r.Context(), info)
+}
+
+func (g *Gateway) hasLease(lockID string) bool {
 	g.mu.Lock()
-	_, held := g.leases[info.ID]
-	g.mu.Unlock()
-	if held {
+	defer g.mu.Unlock()
+	return g.leases[lockID] != nil
+}
+
+func (g *Gateway) acquire(ctx context.Context, info api.LockInfo) error {
+	if g.hasLease(info.ID) {
 		return nil
 	}
-	lease, err := Acquire(r.Context(), g.cfg.Client, g.cfg.Name, info, g.cfg.Lost)
+	lease, err := Acquire(ctx, g.cfg.Client, g.cfg.Name, info, g.cfg.Lost)
 	if err != nil {
 		return err
 	}
@@ -199,12 +236,16 @@ func (g *Gateway) unlock(r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	return g.release(r.Context(), info)
+}
+
+func (g *Gateway) release(ctx context.Context, info api.LockInfo) error {
 	g.mu.Lock()
 	lease := g.leases[info.ID]
 	delete(g.leases, info.ID)
 	g.mu.Unlock()
 	if lease == nil {
-		return g.cfg.Client.Release(r.Context(), g.cfg.Name, info) // This is a force-unlock.
+		return g.cfg.Client.Release(ctx, g.cfg.Name, info) // This is a force-unlock.
 	}
 	// A finished run should not fail over a lock that will expire by itself, so an error is only reported.
 	g.report(lease.Release())
