@@ -14,7 +14,7 @@ import (
 // or what a lock is for. Once that has been worked out here, they meet the same rules as any other.
 
 // credentialLockPrefix begins the ID of a lock whose holder is a credential, and not one run of a client.
-const credentialLockPrefix = "credential-"
+const credentialLockPrefix = "credential-" //nolint:gosec // it is no credential itself
 
 // planOrApplyOperation is the operation of a lock whose client has not named one.
 const planOrApplyOperation = "plan or apply"

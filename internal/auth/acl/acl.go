@@ -161,6 +161,13 @@ func (g Grant) AllowsAll(right Right, pattern string) bool {
 	return g.Allows(right, pattern) && matches(g.Pattern, pattern)
 }
 
+// MayAllowUnder reports whether g can give right over some name that begins with prefix.
+func (g Grant) MayAllowUnder(right Right, prefix string) bool {
+	start, _, hasStar := strings.Cut(g.Pattern, "*")
+	overlaps := strings.HasPrefix(start, prefix) || hasStar && strings.HasPrefix(prefix, start)
+	return overlaps && g.Allows(right, g.Pattern) // Every pattern matches itself, so this tests only the right.
+}
+
 // MayMatchModules reports whether a pattern can match a name of the form chains/CHAIN/INSTANCE/MODULE.
 func MayMatchModules(pattern string) bool {
 	const chains = "chains/"

@@ -135,6 +135,7 @@ func TestAMinorityNeverSaysThatAWorkspaceIsMissing(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t, harness.QuickElections, "TFSTATE_CLUSTER_HOLD=1s")
 	lone := cluster.WaitHealthy()
+	stored := lone.Client(lone.CreateToken("ci", "write:acme/*"))
 	for _, member := range cluster.Without(lone) {
 		member.Kill()
 	}
@@ -154,5 +155,5 @@ func TestAMinorityNeverSaysThatAWorkspaceIsMissing(t *testing.T) {
 	requests.Wait()
 	// Clients do not repeat these two.
 	admin.Want(204, "GET", "/api/v2/ping", nil)
-	admin.Want(200, "GET", "/api/v2/organizations/acme/entitlement-set", nil)
+	stored.Want(200, "GET", "/api/v2/organizations/acme/entitlement-set", nil)
 }

@@ -159,9 +159,13 @@ func TestARefusalIsNeverTakenForAnEmptyWorkspace(t *testing.T) {
 			{harness.CloudBlock, `name = "app"`},
 			{harness.CloudBlock, `tags = ["app"]`},
 			{harness.RemoteBlock, `name = "app"`},
-			{harness.RemoteBlock, `prefix = "ap"`},
 		} {
 			requireRefusal(member.CloudWorkspace(engine, stranger, choice[0], choice[1], "").Run("init"), `does not have the grant "read:acme/`)
+		}
+
+		// Terraform 1.15 takes any failure to list by a prefix for an empty list, so these must fail before that.
+		for token, reason := range map[string]string{member.CreateToken("outsider", "write:other/*"): "read:acme/*", harness.UnknownToken: "unauthorized"} {
+			requireRefusal(member.CloudWorkspace(engine, token, harness.RemoteBlock, `prefix = "ap"`, "").Run("init"), reason)
 		}
 
 		mistyped := member.CloudWorkspace(engine, member.CreateToken("reader", "read:acme/*"), "", "", fmt.Sprintf(remoteState, member.Address(), "ap"))

@@ -56,16 +56,7 @@ func (y *relay) listen(ctx context.Context, certificate *tls.Certificate, handle
 	}
 	prefix := "/" + rand.Text() + "/"
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		// The engines send HEAD before they download an archive, only to learn whether it may come in parts.
-		if r.Method == http.MethodHead {
-			return
-		}
-		err := handle(w, r, r.URL.Path)
-		if err != nil && r.Context().Err() != nil {
-			err = problem.New(problem.Unavailable, "the cluster did not answer before the engine gave up").
-				Hint("check `tfstate cluster status`, and run it again")
-		}
-		if err != nil {
+		if err := handle(w, r, r.URL.Path); err != nil {
 			y.fail(w, err)
 		}
 	}
@@ -149,12 +140,14 @@ func (y *relay) serveModule(w http.ResponseWriter, r *http.Request, path string)
 	if err != nil {
 		return err
 	}
-	switch asked.Part {
-	case protocol.ModuleVersions:
+	switch {
+	case asked.Part == protocol.ModuleVersions:
 		return y.serveModuleVersions(w, r, asked.Name)
-	case protocol.ModuleDownload:
+	case asked.Part == protocol.ModuleDownload:
 		w.Header().Set(protocol.LocationHeader, "./"+protocol.ModuleArchive)
 		w.WriteHeader(http.StatusNoContent)
+		return nil
+	case r.Method == http.MethodHead:
 		return nil
 	}
 	content, err := client.Download(r.Context(), y.client, api.PullPublished, asked.PublishedParams)

@@ -3,17 +3,28 @@ package cloud
 import (
 	"encoding/base64"
 	"net/http"
+	"slices"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth/acl"
+	"tfstate/internal/problem"
 	"tfstate/internal/server"
 )
 
-// accountRoutes are those that a client calls before it names a workspace. It repeats neither the ping nor the request
-// for the entitlements. They are the same for everyone, so they are public, and then cannot fail for want of a quorum.
+// accountRoutes are those that a client calls before it names a workspace.
+// It repeats neither the ping nor the request for the entitlements, so those must not fail for want of a quorum.
 func accountRoutes() []server.Route {
+	entitlementSet := route(http.MethodGet, "organizations/{org}/entitlement-set", readEntitlements)
+	entitlementSet.WriteError = func(r *server.Request, err error) {
+		if problem.KindOf(err) != problem.Unavailable {
+			writeError(r, err)
+			return
+		}
+		_ = replyEntitlements(r) // They are the same for everyone. The next request is checked again, and is repeated.
+	}
 	return []server.Route{
 		publicRoute(http.MethodGet, "ping", ping),
-		publicRoute(http.MethodGet, "organizations/{org}/entitlement-set", readEntitlements),
+		entitlementSet,
 		route(http.MethodGet, "account/details", readAccount),
 		route(http.MethodGet, "organizations/{org}", readOrganization),
 		route(http.MethodGet, "organizations/{org}/projects", listProjects),
@@ -39,13 +50,23 @@ type entitlements struct {
 	StateStorage bool `json:"state-storage"`
 }
 
+// readEntitlements turns away whoever can read nothing in the organization. The list of workspaces would too,
+// but with backend "remote", Terraform 1.15 reports every failure of that list as "No existing workspaces".
 func readEntitlements(r *server.Request) error {
 	org, err := organizationInPath(r)
 	if err != nil {
 		return err
 	}
+	mayReadThere := func(grant acl.Grant) bool { return grant.MayAllowUnder(acl.Read, org+"/") }
+	if !slices.ContainsFunc(r.Caller.Grants, mayReadThere) {
+		return r.Caller.RequireAll(acl.Read, org+"/*")
+	}
+	return replyEntitlements(r)
+}
+
+func replyEntitlements(r *server.Request) error {
 	granted := entitlements{Operations: true, StateStorage: true}
-	return reply(r, http.StatusOK, resource[entitlements]{Type: "entitlement-sets", ID: org, Attributes: granted})
+	return reply(r, http.StatusOK, resource[entitlements]{Type: "entitlement-sets", ID: r.PathValue("org"), Attributes: granted})
 }
 
 type user struct {

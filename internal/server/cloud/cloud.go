@@ -10,7 +10,6 @@
 package cloud
 
 import (
-	"net/http"
 	"slices"
 
 	"tfstate/internal/problem"
@@ -54,8 +53,7 @@ func publicRoute(method, path string, handle func(*server.Request) error) server
 }
 
 // notServed does not quote the path, which may hold the secret part of a signed URL.
-func notServed(r *server.Request) error {
-	err := problem.New(problem.Invalid, "tfstate does not serve this route of the HCP Terraform API").
+func notServed(*server.Request) error {
+	return problem.New(problem.Invalid, "tfstate does not serve this route of the HCP Terraform API").
 		Hint("docs/reference/cloud.md lists those that it serves")
-	return withStatus(http.StatusBadRequest, err)
 }

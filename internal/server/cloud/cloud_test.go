@@ -2,6 +2,7 @@ package cloud_test
 
 import (
 	"encoding/base64"
+	"encoding/hex"
 	"os"
 	"strings"
 	"testing"
@@ -105,7 +106,7 @@ func TestGoTFEDrivesTheLifeOfAWorkspace(t *testing.T) {
 	require.NoError(t, c.Workspaces.Delete(ctx, "acme", "app"), "a repeat succeeds")
 	_, err = c.Workspaces.Read(ctx, "acme", "app")
 	require.ErrorIs(t, err, tfe.ErrResourceNotFound)
-	assert.Len(t, history(t, s, "acme/app"), 3, "a deleted workspace keeps its history")
+	assert.Len(t, history(t, s), 3, "a deleted workspace keeps its history")
 }
 
 func TestGoTFEListsByNameTagsAndPage(t *testing.T) {
@@ -184,6 +185,14 @@ func TestNoRefusalLooksLikeAMissingWorkspace(t *testing.T) {
 		}
 	}
 	assert.Contains(t, get(stranger, "organizations/acme/workspaces?search[name]=own-").Body, `"data":[]`, "all of those could be seen")
+
+	for grant, status := range map[string]int{
+		"read:acme/own": 200, "write:ac*": 200, "plan:*/prod": 200, "write:acme": 403, "write:acme2/*": 403, "outputs:*": 403, "submit:*": 403,
+	} {
+		token := s.NewToken("t"+hex.EncodeToString([]byte(grant)), grant)
+		assert.Equal(t, status, get(token, "organizations/acme/entitlement-set").Status, grant)
+	}
+	assert.Equal(t, 401, get("", "organizations/acme/entitlement-set").Status)
 
 	for _, path := range stateRoutes("moved") {
 		assert.Equal(t, 410, get(s.AdminToken, path).Status, path)

@@ -80,10 +80,10 @@ func (j job) read() ([]byte, error) {
 	return j.StateVersions.Download(j.t.Context(), current.DownloadURL)
 }
 
-// history returns the newest version first.
-func history(t *testing.T, s *daemontest.Server, name string) []api.Version {
+// history returns the versions of acme/app, the newest first.
+func history(t *testing.T, s *daemontest.Server) []api.Version {
 	t.Helper()
-	versions, err := client.List(t.Context(), s.Admin, api.ListVersions, api.ListVersionsParams{StateParams: api.OfState(name)}, 0)
+	versions, err := client.List(t.Context(), s.Admin, api.ListVersions, api.ListVersionsParams{StateParams: api.OfState("acme/app")}, 0)
 	require.NoError(t, err)
 	return versions
 }

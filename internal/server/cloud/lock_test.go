@@ -35,7 +35,7 @@ func TestARepeatedLockSucceedsAndASecondJobOfTheSameTokenWaits(t *testing.T) {
 	require.NoError(t, first.write(fixture.Small("L", 2, "")))
 	require.NoError(t, first.write(fixture.Small("L", 2, "")))
 	require.NoError(t, first.unlock())
-	assert.Len(t, history(t, s, "acme/app"), 4, "the repeated write made no version")
+	assert.Len(t, history(t, s), 4, "the repeated write made no version")
 
 	// Copies of the first job's requests may arrive late.
 	require.ErrorContains(t, first.lock(), "has ended")
@@ -73,7 +73,7 @@ func TestAWriteAfterAForcedUnlockCountsOnlyIfNobodyHasWrittenSince(t *testing.T)
 	require.ErrorContains(t, startJob(t, s, s.NewToken("planner", "plan:acme/*"), "app").forceUnlock(), `"write:acme/app"`)
 	require.NoError(t, next.forceUnlock())
 	require.NoError(t, slow.write(fixture.Small("L", 2, "")))
-	assert.Equal(t, []api.Flag{api.FlagLockEnded}, history(t, s, "acme/app")[0].Flags)
+	assert.Equal(t, []api.Flag{api.FlagLockEnded}, history(t, s)[0].Flags)
 
 	require.NoError(t, next.lock())
 	require.NoError(t, next.write(fixture.Small("L", 3, "")))

@@ -26,7 +26,7 @@ func TestWritesWithoutALockMeetTheUsualRulesUnlessForced(t *testing.T) {
 	forced.Force = new(true)
 	_, err := unlocked.StateVersions.Create(t.Context(), unlocked.id, forced)
 	require.NoError(t, err)
-	assert.Equal(t, []api.Flag{api.FlagLineageChanged, api.FlagLowerSerial, api.FlagPushed}, history(t, s, "acme/app")[0].Flags)
+	assert.Equal(t, []api.Flag{api.FlagLineageChanged, api.FlagLowerSerial, api.FlagPushed}, history(t, s)[0].Flags)
 
 	require.NoError(t, startJob(t, s, token, "app").lock())
 	forced = versionOptions(fixture.Small("N", 1, ""))
@@ -37,7 +37,7 @@ func TestWritesWithoutALockMeetTheUsualRulesUnlessForced(t *testing.T) {
 	listed, err := unlocked.StateVersions.List(t.Context(), &tfe.StateVersionListOptions{Organization: "acme", Workspace: "app"})
 	require.NoError(t, err)
 	assert.Len(t, listed.Items, 3, "the refused writes are left out")
-	assert.Len(t, history(t, s, "acme/app"), 7, "but they are kept")
+	assert.Len(t, history(t, s), 7, "but they are kept")
 }
 
 func TestOnlyAWholeStateIsStored(t *testing.T) {
@@ -52,6 +52,8 @@ func TestOnlyAWholeStateIsStored(t *testing.T) {
 	_, err := j.StateVersions.Upload(ctx, j.id, upload)
 	require.ErrorIs(t, err, tfe.ErrStateVersionUploadNotSupported)
 
+	require.NotContains(t, s.Log(), "request failed", "every save of a client begins so")
+
 	altered := versionOptions(next)
 	altered.MD5 = versionOptions(nil).MD5
 	_, err = j.StateVersions.Create(ctx, j.id, altered)
@@ -61,7 +63,7 @@ func TestOnlyAWholeStateIsStored(t *testing.T) {
 	cutOff := `{"data":{"attributes":{"state":"` + base64.StdEncoding.EncodeToString(next) + `"}`
 	assert.Equal(t, 400, s.Do(token, "POST", cloud.Prefix+"workspaces/"+j.id+"/state-versions", cutOff).Status)
 	require.ErrorContains(t, startJob(t, s, s.NewToken("planner", "plan:acme/*"), "app").write(next), `"write:acme/app"`)
-	require.Len(t, history(t, s, "acme/app"), 1)
+	require.Len(t, history(t, s), 1)
 
 	whole := versionOptions(next)
 	whole.JSONState = new(base64.StdEncoding.EncodeToString(fixture.Noise("L", 2, 2, 2<<20)))

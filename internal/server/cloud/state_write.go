@@ -30,7 +30,9 @@ func (cfg Config) write(r *server.Request, name api.StateName) error {
 	}
 	body, err := openStateBody(cfg.Transfer.Body(r), bodyFactor*cfg.StateSize+maxBody)
 	if errors.Is(err, errNoState) {
-		return withStatus(http.StatusUnprocessableEntity, err)
+		// Every save begins so. It is no failure, and is not to be logged as one.
+		writeError(r, withStatus(http.StatusUnprocessableEntity, err))
+		return nil
 	}
 	if err != nil {
 		return err
