@@ -176,3 +176,16 @@ func TestTheListJoinsStatesAndSettings(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, listed(t, s.Admin, "acme", 500), "acme/gone")
 }
+
+func TestSettingsCountAgainstWhoeverSetThem(t *testing.T) {
+	t.Parallel()
+	s := daemontest.Start(t)
+	ann := clientWith(s, "ann", "write:acme/*", "submit:*")
+	_, err := set(t, ann, "acme/app", api.WorkspaceChange{Vars: entries{"large": strings.Repeat("x", 100<<10)}})
+	require.NoError(t, err)
+	usage, err := client.Call(t.Context(), s.Admin, api.GetSpace, api.NoParams{})
+	require.NoError(t, err)
+	require.NotEmpty(t, usage.Holders)
+	largest := usage.Holders[0]
+	assert.Equal(t, []string{"ann", "workspaces", "acme/app"}, []string{largest.Credential, largest.Parts[0].Kind, largest.Parts[0].Largest})
+}
