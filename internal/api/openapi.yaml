@@ -2614,7 +2614,7 @@ components:
         bytes:
           type: integer
         kind:
-          description: '`kind` is history, newest_versions, newest_encrypted_versions, deleted_states, refused_writes, locks, audit_log, tokens, secrets, chains, runs or unfinished.'
+          description: '`kind` is history, newest_versions, newest_encrypted_versions, deleted_states, refused_writes, locks, audit_log, tokens, secrets, chains, runs, policies, workspaces or unfinished.'
           type: string
         largest:
           description: '`largest` is the one of those that has most of it.'

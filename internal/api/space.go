@@ -24,7 +24,7 @@ type SpaceHolder struct {
 // SpacePart is what a credential holds of one kind.
 type SpacePart struct {
 	// Kind is history, newest_versions, newest_encrypted_versions, deleted_states, refused_writes, locks, audit_log,
-	// tokens, secrets, chains, runs or unfinished.
+	// tokens, secrets, chains, runs, policies, workspaces or unfinished.
 	Kind  string `json:"kind"`
 	Bytes int64  `json:"bytes"`
 	// Names counts the states, chains or secrets that it is in.
