@@ -11,6 +11,7 @@ import (
 // OfRemoteRun returns the chain of one module that a workspace's remote run performs.
 func OfRemoteRun(id api.InstanceID, spec api.RemoteSpec) *Chain {
 	module := &Module{Name: api.RootModule, Path: cmp.Or(spec.WorkingDirectory, "."), State: id.Name(), Backend: BackendReplace}
+	_, module.Workspace = id.Name().Workspace()
 	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
 		module.Env = append(module.Env, Env{Name: name, From: spec.Env[name]})
 	}

@@ -38,6 +38,9 @@ type job struct {
 	engine engine.Engine
 	// gateway is nil for a module with a backend of its own.
 	gateway *gateway.Gateway
+	// gatewayConfig is the entry of the environment that names a CLI configuration for the gateway's workspace, if it has one.
+	// Every job writes that file anew, so it is no reason for an init.
+	gatewayConfig string
 	// stateLock ends, with the reason as its cause, if the state's lock is lost.
 	stateLock context.Context
 
@@ -80,6 +83,9 @@ func (j *job) beginStep(step string) {
 
 func (j *job) enterStep(step string) {
 	j.step = step
+	if j.gateway != nil {
+		j.gateway.SetApplying(step == api.StepApply || step == api.StepExec)
+	}
 }
 
 func (j *job) showStep() {
