@@ -42,11 +42,19 @@ var workspaceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,199}$`)
 func (d decoder) workspace(f Field) string {
 	name := d.expanded(f)
 	d.requireExpanded(f.Line, name)
-	if !workspaceName.MatchString(name) && !strings.Contains(name, "${") {
-		d.Add(f.Line, mistake("a workspace cannot be named %.80q", name).
-			Hint("its name is up to 200 letters, digits and . _ -, and begins with neither . nor -"))
+	if !strings.Contains(name, "${") {
+		d.Add(f.Line, CheckWorkspace(name))
 	}
 	return name
+}
+
+// CheckWorkspace fails unless an engine can be made to run in a workspace of this name.
+func CheckWorkspace(name string) error {
+	if workspaceName.MatchString(name) {
+		return nil
+	}
+	return mistake("a workspace cannot be named %.80q", name).
+		Hint("its name is up to 200 letters, digits and . _ -, and begins with neither . nor -")
 }
 
 // checkStates reports what two modules of one chain would both have.

@@ -57,6 +57,10 @@ func RequireMayQueue(caller auth.Caller, workspace api.Workspace, speculative bo
 		return problem.New(problem.Conflict, "the workspace %s has local execution", workspace.Name).
 			Hint("`tfstate workspace set %s --execution remote` changes that", workspace.Name.Arg())
 	}
+	_, name := workspace.Name.Workspace()
+	if err := chain.CheckWorkspace(name); err != nil {
+		return fmt.Errorf("for a remote run, %w", err)
+	}
 	return caller.Require(acl.Submit, workspace.Pool)
 }
 

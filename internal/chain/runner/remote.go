@@ -19,8 +19,19 @@ import (
 type Remote struct {
 	// CalledModules, if set, is put in .terraform before init. The run then has the very modules that its user's init has fetched.
 	CalledModules *tree.Tree
+	// Host is the name by which the user knows the cluster.
+	Host string
 	// KeepJSON, if set, is given the plan's JSON, and the form of it that `show` asks for.
 	KeepJSON func(plan, forShow []byte)
+}
+
+// remoteCredentials returns the block of a CLI configuration with which terraform_remote_state reads other workspaces, or "".
+// TF_TOKEN_ would not do: its name may hold a colon, and a version manager's shell script drops such a variable.
+func (j *job) remoteCredentials() string {
+	if j.Remote.Host == "" || !j.config.MayReadRemoteState() {
+		return ""
+	}
+	return fmt.Sprintf("credentials %q {\n  token = %q\n}\n", j.Remote.Host, j.ModuleToken)
 }
 
 // restoreCalledModules must follow the removal of the last init's files.

@@ -25,14 +25,18 @@ func (j *job) gatewayWorkspace() string {
 
 // configureWorkspace leads the engine to a gateway that serves a workspace. It returns entries for the environment.
 func (j *job) configureWorkspace(moduleEnv []string) ([]string, error) {
-	if j.gatewayWorkspace() == "" {
+	blocks := j.remoteCredentials()
+	if j.gatewayWorkspace() != "" {
+		blocks += j.gateway.CLIConfig()
+	}
+	if blocks == "" {
 		return nil, nil
 	}
 	own, err := providers.ReadCLIConfig(providers.Module{Engine: j.record.Engine, Scratch: j.scratchDir(), Env: moduleEnv})
 	if err != nil {
 		return nil, err
 	}
-	j.gatewayConfig, err = own.WriteWith("", j.gateway.CLIConfig())
+	j.gatewayConfig, err = own.WriteWith("", blocks)
 	return []string{j.gatewayConfig}, err
 }
 

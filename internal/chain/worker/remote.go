@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 
 	"tfstate/internal/api"
@@ -42,6 +41,7 @@ func (t *task) executeRemote(ctx context.Context) ([]api.ModuleResult, error) {
 	}
 	opts := runner.Options{LockTimeout: stateLockTimeout, PlanOnly: t.Speculative, Speculative: t.Speculative, NoStateLocks: t.Speculative}
 	opts = opts.With(spec.RunOptions(), prepared.Names())
+	opts.Remote.Host = spec.Host
 	opts.Remote.CalledModules = archive.CalledModules(prepared.Modules[0].Path)
 	if opts.Approved, err = t.approvedPlans(ctx); err != nil {
 		return nil, err
@@ -80,9 +80,6 @@ func (t *task) prepareRemote(spec api.RemoteSpec, archive *source.Archive) (*run
 	if err != nil {
 		return nil, err
 	}
-	// With this, terraform_remote_state reads other workspaces as it does on the user's own machine.
-	tokenVariable := "TF_TOKEN_" + strings.NewReplacer(".", "_", "-", "__").Replace(strings.TrimSuffix(spec.Host, ":443"))
-	t.runner.Host.Environ = append(slices.Clone(t.runner.Host.Environ), tokenVariable+"="+t.ModuleToken)
 	return t.runner.Host.Prepare(c, map[string]runner.Source{api.RootModule: {Snapshot: root}}, "", given)
 }
 

@@ -114,7 +114,7 @@ func TestPlanAndApplyWithTheirFlags(t *testing.T) {
 
 		requireAll(t, laptop.OK("apply", "-auto-approve", "-var", "size=2", `-target=terraform_data.r["a"]`, `-replace=terraform_data.r["a"]`, "-var", two),
 			"will be replaced, as requested", "1 added, 0 changed, 1 destroyed")
-		requireAll(t, laptop.OK("apply", "-auto-approve", "-refresh-only", "-var", two, "-var", "size=9"), "Changes to Outputs", "0 added, 0 changed, 0 destroyed")
+		requireAll(t, laptop.OK("apply", "-auto-approve", "-refresh-only", "-var", two, "-var", "size=9"), "No changes.")
 
 		// A saved plan holds up nothing, and holds for as long as the state stays the same.
 		laptop.OK("plan", "-out=overtaken")
