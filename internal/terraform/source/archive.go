@@ -2,6 +2,7 @@ package source
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -30,18 +31,35 @@ type Archive struct {
 }
 
 // OpenArchive reads an archive to its end. It needs room for the content in the folder temp, until Close is called.
+// An error of the reader is returned as it is, so that the caller can repeat a download that has broken off.
 func OpenArchive(ctx context.Context, compressed io.Reader, temp string) (*Archive, error) {
 	content, err := os.CreateTemp(temp, "upload")
 	if err != nil {
-		return nil, err
+		return nil, cannotUnpack(err)
 	}
 	_ = os.Remove(content.Name()) // The file then goes when it is closed, however this process ends.
-	files, err := readArchive(compressed, content, tree.PackLimit)
+	download := &watchedReader{reader: compressed}
+	files, err := readArchive(download, content, tree.PackLimit)
 	if err != nil {
-		return nil, errors.Join(err, content.Close())
+		_ = content.Close()
+		return nil, cmp.Or(download.failure, err)
 	}
 	describe := func(name string) string { return "the folder " + name + " of the upload" }
 	return &Archive{Commit: newCommit(ctx, listedCommit{Tree: files}, archiveFolder, archiveFolder, describe), content: content}, nil
+}
+
+// watchedReader notes a failure of its reader. Packages gzip and tar report that just as they do an archive that is cut short.
+type watchedReader struct {
+	reader  io.Reader
+	failure error
+}
+
+func (w *watchedReader) Read(p []byte) (int, error) {
+	n, err := w.reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		w.failure = err
+	}
+	return n, err
 }
 
 // Close frees the temporary file.
@@ -101,6 +119,10 @@ func notAnArchive(err error) error {
 	return problem.New(problem.Invalid, "the upload cannot be read as a tar.gz: %w", err)
 }
 
+func cannotUnpack(err error) error {
+	return problem.New(problem.Internal, "the upload cannot be unpacked on the worker's disk: %w", err)
+}
+
 func (r *archiveReader) add(header *tar.Header, content io.Reader) error {
 	r.headers++
 	if r.limit.Exceeded(max(r.headers, len(r.entries)), r.size+min(header.Size, r.limit.Bytes+1)) {
@@ -121,6 +143,9 @@ func (r *archiveReader) add(header *tar.Header, content io.Reader) error {
 	case header.Typeflag == tar.TypeReg && e.Mode.IsRegular():
 		sum := sha256.New()
 		size, err := io.Copy(io.MultiWriter(r.content, sum), content)
+		if _, ofDisk := errors.AsType[*fs.PathError](err); ofDisk {
+			return cannotUnpack(err)
+		}
 		if err != nil {
 			return notAnArchive(err)
 		}

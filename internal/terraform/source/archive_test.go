@@ -4,9 +4,11 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/iotest"
 
 	"github.com/stretchr/testify/require"
 
@@ -109,6 +111,26 @@ func TestAnArchiveIsRefusedAtItsLimits(t *testing.T) {
 	require.ErrorContains(t, read(repeated, tree.Limit{Entries: 3, Bytes: 38}), "passes the limit")
 	require.ErrorContains(t, read([]byte("a zip file"), tree.PackLimit), "cannot be read as a tar.gz")
 	require.ErrorContains(t, read(repeated[:len(repeated)/2], tree.PackLimit), "cannot be read as a tar.gz")
+}
+
+// A client tries another member only after an error that does not blame the archive.
+func TestAnArchiveIsNotBlamedForTheNetworkOrTheDisk(t *testing.T) {
+	t.Parallel()
+	packed := archiveOf(t, mainFile)
+	for _, arrived := range [][]byte{nil, packed[:len(packed)/2]} {
+		brokenOff := io.MultiReader(bytes.NewReader(arrived), iotest.ErrReader(io.ErrUnexpectedEOF))
+		_, err := OpenArchive(t.Context(), brokenOff, t.TempDir())
+		require.Equal(t, io.ErrUnexpectedEOF, err)
+
+		_, err = OpenArchive(t.Context(), bytes.NewReader(arrived), t.TempDir())
+		require.ErrorContains(t, err, "cannot be read as a tar.gz")
+	}
+
+	closed, err := os.Create(filepath.Join(t.TempDir(), "content"))
+	require.NoError(t, err)
+	require.NoError(t, closed.Close())
+	_, err = readArchive(bytes.NewReader(packed), closed, tree.PackLimit)
+	require.ErrorContains(t, err, "on the worker's disk")
 }
 
 func FuzzArchive(f *testing.F) {
