@@ -44,6 +44,10 @@ func (s *Service) manageRemote(
 		}
 		event := audit.Event{Action: "workspace." + verb, Target: id.Instance, Detail: detail}
 		committed, err := s.Audit.Commit(ctx, step.finish(), caller.Actor, event)
+		if committed && step.closed {
+			// A run that is cancelled in the queue never reaches finishRemote. If this fails, the end of the next run tries again.
+			_ = s.pruneRuns(ctx, id, instanceRecord{})
+		}
 		return api.Done{Changed: committed}, store.Committed(committed, err)
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"tfstate/internal/auth"
 	"tfstate/internal/auth/acl"
 	"tfstate/internal/auth/audit"
-	"tfstate/internal/problem"
 	"tfstate/internal/store"
 )
 
@@ -69,9 +68,7 @@ func (s *Service) claimRemote(ctx context.Context, caller auth.Caller, worker wo
 	})
 	slices.SortFunc(due, func(a, b storedRemote) int { return cmp.Compare(a.Rev, b.Rev) })
 	for _, stored := range due {
-		// A workspace whose state cannot be read must not hold up the others. Its run reports that itself.
-		lock, _ := s.lockAgainst(ctx, stored.Value)
-		if lock != nil {
+		if s.lockAgainst(ctx, stored.Value) != nil {
 			continue
 		}
 		claimed, err := s.tryClaimRemote(ctx, caller, worker, stored, queues[stored.Value.ID])
@@ -83,15 +80,15 @@ func (s *Service) claimRemote(ctx context.Context, caller auth.Caller, worker wo
 }
 
 // lockAgainst returns the lock that the run would have to wait for, or nil. The run waits in the queue, where it takes no worker.
-func (s *Service) lockAgainst(ctx context.Context, q queuedRemote) (*api.Lock, error) {
+//
+// A state that cannot be read, such as one that has been moved, counts as unlocked. The run reports that itself once it begins.
+// Until then it must still be possible to list it and to cancel it.
+func (s *Service) lockAgainst(ctx context.Context, q queuedRemote) *api.Lock {
 	if q.Speculative {
-		return nil, nil
+		return nil
 	}
-	described, err := s.States.Describe(ctx, auth.Unrestricted(), q.id().Name())
-	if problem.KindOf(err) == problem.NotFound {
-		return nil, nil
-	}
-	return described.Lock, err
+	described, _ := s.States.Describe(ctx, auth.Unrestricted(), q.id().Name())
+	return described.Lock
 }
 
 // tryClaimRemote returns no run if the queue has changed since it was read.
@@ -174,9 +171,10 @@ func (s *Service) withPlaceInQueue(ctx context.Context, run runRecord) (runRecor
 		return run, nil // It has moved on since it was read.
 	}
 	q := queue[i].Value
-	lock, lockErr := s.lockAgainst(ctx, q)
-	workers, workersErr := s.presentWorkers(ctx)
-	switch other := q.waitsFor(queue); {
+	lock := s.lockAgainst(ctx, q)
+	workers, err := s.presentWorkers(ctx)
+	other := q.waitsFor(queue)
+	switch {
 	case other != nil && other.Phase == remotePlanned:
 		run.Message = fmt.Sprintf("it waits for run %d, whose plan %s has not answered yet; `tfstate workspace cancel %s %[1]d` discards that",
 			other.Number, other.By, q.id().Name().Arg())
@@ -187,5 +185,5 @@ func (s *Service) withPlaceInQueue(ctx context.Context, run runRecord) (runRecor
 	case !slices.ContainsFunc(workers, q.canRunOn):
 		run.Message = explainLackOfWorker(q.Pool, workers, "what an administrator has started")
 	}
-	return run, cmp.Or(lockErr, workersErr)
+	return run, err
 }

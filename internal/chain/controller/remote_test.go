@@ -302,3 +302,28 @@ func TestARemoteRunIsCancelledOrLosesItsWorker(t *testing.T) {
 	require.Equal(t, api.RunCancelled, h.remote(waiting).Plan.Result)
 	h.requireNothingLeftOfRemotes()
 }
+
+func TestAQueuedRunCanBeCancelledOnceItsStateHasMoved(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.writeState(network.Name)
+	name := h.queue(RemoteRequest{})
+	_, err := h.States.Move(h.ctx, admin, state.MoveRequest{From: network.Name, To: "acme/moved"})
+	require.NoError(t, err)
+
+	runs, err := h.Runs(h.ctx, bob, networkRuns)
+	require.NoError(t, err)
+	require.Len(t, runs.Items, 1)
+	h.changed(h.CancelRemote(h.ctx, bob, networkRuns, name))
+	h.requireNothingLeftOfRemotes()
+}
+
+func TestRunsThatAreCancelledInTheQueueArePruned(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	for range keptSpeculations + 2 {
+		h.skip(2 * time.Minute)
+		h.changed(h.CancelRemote(h.ctx, bob, networkRuns, h.queue(RemoteRequest{Speculative: true})))
+	}
+	require.Len(t, h.keys(runPrefix), keptSpeculations)
+}
