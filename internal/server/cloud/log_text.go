@@ -73,6 +73,8 @@ func lastWords(run api.Run) string {
 	switch {
 	case wasPlanned(run):
 		return ""
+	case wasDenied(run) && (run.Speculative || run.Approved):
+		return "\nError: a policy denies this plan." // Such a run leaves no plan to override.
 	case wasDenied(run):
 		return "\nError: a policy denies this plan. An administrator can override that on the run's page."
 	}
