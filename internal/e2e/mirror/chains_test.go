@@ -66,6 +66,10 @@ func TestAChainUsesTheMirrorWithNoSetting(t *testing.T) {
 		configure(t, user, "provider_installation {\n filesystem_mirror { path = \""+filepath.Join(user.Dir, "own")+"\" }\n}")
 		require.Contains(t, harness.RequireSuccess(t, initChain(user, engine)), outside.Name+" v2.0.0")
 		harness.RequireFailure(t, initChain(user.Write("app/main.tf", requiring(mirrored)), engine), "Failed to query")
+		configure(t, user, "provider_installation {\n direct {}\n}")
+		failed = initChain(user, engine)
+		harness.RequireFailure(t, failed, "Gateway") // The proxy has refused.
+		require.NotContains(t, failed.Output(), "mirror add")
 
 		t.Log("a folder that the engine searches by itself works beside the mirror")
 		user = needing(cutOff, mirrored, outside)

@@ -171,6 +171,10 @@ func (i Init) suggestMirror(err error) error {
 	if len(unreachable) == 0 || i.Cache.Mirror != "" {
 		return err
 	}
+	own, _ := providers.ReadCLIConfig(i.Module) // The engine has reported a mistake in it.
+	if own.ChoosesInstallation() {
+		return err // The mirror would not be used.
+	}
 	return withCommand(err, unreachable)
 }
 
