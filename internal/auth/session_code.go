@@ -32,7 +32,7 @@ func (s *Sessions) Authorize(ctx context.Context, caller Caller, login Login, as
 	}
 	record.Code = &codeRecord{RedirectURI: asked.RedirectURI, Challenge: asked.Challenge, SessionExpires: record.Expires}
 	record.Expires = s.now().Add(codeLifetime)
-	made, err := s.addWithinLimit(ctx, record, login)
+	made, err := s.addWithinLimit(ctx, caller, record, login)
 	return api.LoginCode{Code: made.Token}, err
 }
 

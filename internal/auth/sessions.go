@@ -104,17 +104,38 @@ func (s *Sessions) Begin(ctx context.Context, caller Caller, login Login, client
 	if err != nil {
 		return api.NewSession{}, err
 	}
-	return s.addWithinLimit(ctx, record, login)
+	return s.addWithinLimit(ctx, caller, record, login)
 }
 
-func (s *Sessions) addWithinLimit(ctx context.Context, record sessionRecord, login Login) (api.NewSession, error) {
+func (s *Sessions) addWithinLimit(ctx context.Context, caller Caller, record sessionRecord, login Login) (api.NewSession, error) {
 	return store.Update(s.kv, "the session", func() (api.NewSession, error) {
 		change, err := s.makeRoom(ctx, record.Name)
 		if err != nil {
 			return api.NewSession{}, err
 		}
+		if err := s.requireOwnSession(ctx, change, caller); err != nil {
+			return api.NewSession{}, err
+		}
 		return s.add(ctx, change, record, login)
 	})
+}
+
+// requireOwnSession makes the change depend on the session that the caller came with, if there is one.
+// Otherwise a request that is under way while all of a name's sessions are revoked would leave a new one behind.
+func (s *Sessions) requireOwnSession(ctx context.Context, change *store.Change, caller Caller) error {
+	if caller.Session.ID == "" {
+		return nil
+	}
+	key := SessionKeyPrefix + caller.Session.ID
+	stored, err := store.Get[sessionRecord](ctx, s.kv, key)
+	if err != nil {
+		return err
+	}
+	if !stored.Exists() {
+		return ErrSessionEnded
+	}
+	change.IfExists(key)
+	return nil
 }
 
 func (s *Sessions) newRecord(ctx context.Context, caller Caller, login Login, client string) (sessionRecord, error) {

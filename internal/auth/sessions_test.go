@@ -134,6 +134,14 @@ func TestPeopleManageOnlyTheirOwnSessions(t *testing.T) {
 	require.Equal(t, []string{"ann", "ann", "ann"}, s.namesSeenBy(ann))
 	require.ElementsMatch(t, []string{"ann", "ann", "ann", "bob"}, s.namesSeenBy(Unrestricted()))
 
+	for _, after := range []string{bobs.ID, "2", "zzzz"} {
+		page, err := s.List(ctx, ann, "", api.Paging{After: after})
+		require.NoError(t, err)
+		for _, session := range page.Items {
+			require.Equal(t, "ann", session.Name, "after %s", after)
+		}
+	}
+
 	annsRun := ann
 	annsRun.Run = &Run{Holder: HeldByUser}
 	_, listErr := s.List(ctx, ann, "bob", api.Paging{})
@@ -157,6 +165,24 @@ func TestPeopleManageOnlyTheirOwnSessions(t *testing.T) {
 	_, err = s.RevokeAll(ctx, Unrestricted(), "ann")
 	require.NoError(t, err)
 	require.Equal(t, []string{"bob"}, s.namesSeenBy(Unrestricted()))
+}
+
+func TestASessionThatIsRevokedDuringARequestBeginsNoOther(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSessions(t), t.Context()
+	ann := newCaller("ann")
+	ann.Session = s.begin("ann", api.ConsoleClient).Session
+	_, err := s.Begin(ctx, ann, s.login(), api.CommandClient)
+	require.NoError(t, err)
+
+	_, err = s.RevokeAll(ctx, Unrestricted(), "ann")
+	require.NoError(t, err)
+	_, err = s.Begin(ctx, ann, s.login(), api.CommandClient)
+	require.ErrorIs(t, err, ErrSessionEnded)
+	asked := api.Authorization{Client: api.CommandClient, RedirectURI: "http://localhost:10000/login", Challenge: oauth2.S256ChallengeFromVerifier("v")}
+	_, err = s.Authorize(ctx, ann, s.login(), asked)
+	require.ErrorIs(t, err, ErrSessionEnded)
+	require.Empty(t, storetest.Keys(t, s.kv, SessionKeyPrefix))
 }
 
 func TestOnlyItsWholeTokenEndsASession(t *testing.T) {
