@@ -33,11 +33,12 @@ func TestRevokingSessionsNeedsAnIDOrANameThatHasSome(t *testing.T) {
 	require.Contains(t, cli.Fails("session", "revoke", id, "--name", "ann"), "either a session's ID or --name")
 
 	commandtest.ReplyList[api.ListSessionsParams, api.Session](cli, api.ListSessions)
+	commandtest.Reply(cli, api.RevokeAllSessions, api.Done{})
 	require.Contains(t, cli.Fails("session", "revoke", "--name", "nan", "--yes"), `there is no session with the name "nan"`)
 
 	commandtest.ReplyList(cli, api.ListSessions, api.Session{ID: id, Name: "ann"})
 	commandtest.Reply(cli, api.RevokeAllSessions, api.Done{Changed: true})
 	require.Contains(t, cli.Fails("session", "revoke", "--name", "ann"), "not confirmed")
 	cli.OK("session", "revoke", "--name", "ann", "--yes")
-	require.Equal(t, []api.SessionsOfParams{{Name: "ann"}}, commandtest.Calls(cli, api.RevokeAllSessions))
+	require.Equal(t, []api.SessionsOfParams{{Name: "nan"}, {Name: "ann"}}, commandtest.Calls(cli, api.RevokeAllSessions))
 }

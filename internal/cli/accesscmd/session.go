@@ -102,15 +102,17 @@ func revokeSessionsOf(cmd *cobra.Command, c *client.Client, name string) error {
 	if err != nil {
 		return err
 	}
-	// A misspelt name must not pass for a person who has been locked out.
-	if len(sessions) == 0 {
-		return problem.New(problem.NotFound, "there is no session with the name %.200q", name).Hint(listHint)
-	}
 	if err := command.Confirm(cmd, "Revoke all the sessions of %s? A run that is using one will not be able to save.", name); err != nil {
 		return err
 	}
-	if _, err := client.Call(cmd.Context(), c, api.RevokeAllSessions, api.SessionsOfParams{Name: name}); err != nil {
+	// A name with no session may still have a code, which no list shows and which would become a session.
+	revoked, err := client.Call(cmd.Context(), c, api.RevokeAllSessions, api.SessionsOfParams{Name: name})
+	if err != nil {
 		return err
+	}
+	// A misspelt name must not pass for a person who has been locked out.
+	if len(sessions) == 0 && !revoked.Changed {
+		return problem.New(problem.NotFound, "there is no session with the name %.200q", name).Hint(listHint)
 	}
 	return command.PrintLine(cmd, "Revoked all the sessions of %s.", name)
 }
