@@ -37,6 +37,11 @@ func findAuthority(cmd *cobra.Command, servers []string, previous profile.Profil
 	if fingerprint != "" {
 		return pinAuthority(cmd, servers, fingerprint)
 	}
+	// Anyone on the way can write an answer that comes without TLS, and other programs trust the authority that is saved.
+	servers = slices.DeleteFunc(slices.Clone(servers), isPlainHTTP)
+	if len(servers) == 0 {
+		return "", nil
+	}
 
 	known := ""
 	if previous.Covers(servers) {

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/oauth2"
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth/federated/federatedtest"
@@ -27,9 +28,11 @@ import (
 	"tfstate/internal/cli/command/commandtest"
 	"tfstate/internal/cli/logincmd"
 	"tfstate/internal/cli/profile"
+	"tfstate/internal/client"
 	"tfstate/internal/daemon/daemontest"
 	"tfstate/internal/e2e/fixture"
 	"tfstate/internal/host/disk"
+	"tfstate/internal/problem"
 	"tfstate/internal/store/keyring"
 )
 
@@ -203,6 +206,34 @@ func TestAServerThatOnlyCopiesTheAuthorityGetsNoToken(t *testing.T) {
 
 	l.requireRefused("does not vouch for the server", l.token, "login", impostor.URL, "--token-stdin", "--ca-fingerprint", l.fingerprint)
 	require.Zero(t, credentials.Load())
+}
+
+func TestNoAuthorityIsTakenFromAnAnswerWithoutTLS(t *testing.T) {
+	l := newLaptop(t)
+	plain := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(api.Authority{Certificates: read(t, l.server.DataDir.CAFile()), Fingerprint: l.fingerprint})
+	}))
+	defer plain.Close()
+	l.requireRefused("does not trust the server's authority", l.token, "login", plain.URL+","+l.server.URL, "--token-stdin")
+
+	result := l.RunWithInput(l.token, "login", plain.URL, "--token-stdin")
+	require.Zero(t, result.Status, result.Stderr)
+	require.NoFileExists(t, profile.AuthorityFile())
+}
+
+func TestRevokingANameEndsItsCodesToo(t *testing.T) {
+	l := newLaptop(t)
+	l.logIn(l.token)
+	asked := api.Authorization{Client: api.CommandClient, RedirectURI: "http://localhost:10000/login", Challenge: oauth2.S256ChallengeFromVerifier("v")}
+	authority := keyring.Pool([]byte(read(t, profile.AuthorityFile())))
+	ann := client.New(client.Config{Servers: []string{l.server.URL}, Token: l.token, RootCAs: authority})
+	made, err := client.Call(t.Context(), ann, api.AuthorizeClient, api.AuthorizeParams{Body: asked})
+	require.NoError(t, err)
+
+	l.asAdmin("session", "revoke", "--name", "ann", "--yes")
+	_, err = ann.ExchangeCode(t.Context(), asked.Client, asked.RedirectURI, made.Code, "v")
+	require.Equal(t, problem.Unauthenticated, problem.KindOf(err))
+	require.Contains(t, l.Fails("session", "revoke", "--name", "ann", "--yes"), "there is no session with the name")
 }
 
 func TestALoginThatFailsChangesNothing(t *testing.T) {
