@@ -176,7 +176,8 @@ func (s *Service) withPlaceInQueue(ctx context.Context, run runRecord) (runRecor
 	q := queue[i].Value
 	lock, lockErr := s.lockAgainst(ctx, q)
 	workers, workersErr := s.presentWorkers(ctx)
-	switch other := q.waitsFor(queue); {
+	other := q.waitsFor(queue)
+	switch {
 	case other != nil && other.Phase == remotePlanned:
 		run.Message = fmt.Sprintf("it waits for run %d, whose plan %s has not answered yet; `tfstate workspace cancel %s %[1]d` discards that",
 			other.Number, other.By, q.id().Name().Arg())
