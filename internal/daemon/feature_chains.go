@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"tfstate/internal/api"
 	"tfstate/internal/chain/applied"
 	"tfstate/internal/chain/controller"
 	"tfstate/internal/chain/pulls"
@@ -42,6 +43,7 @@ func (d *daemon) openChains(s *openStore) {
 		RequireFormat: d.etcd.requireFormat,
 		NotifyHosts:   d.cfg.NotifyHosts, Metrics: d.metrics, Log: d.log, Now: time.Now,
 		Readable: func() bool { return d.readableStore() != nil },
+		IsRemote: func(ctx context.Context, name api.StateName) (bool, error) { return s.Workspaces.IsRemote(ctx, name) },
 		GitHosts: d.cfg.GitHosts,
 		OnPush:   func(concerns func(string) bool) { s.Pulls.NotePush(concerns) },
 	})

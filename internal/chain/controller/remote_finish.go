@@ -20,6 +20,7 @@ import (
 
 const (
 	// answerWithin is how long a plan holds up its workspace's queue while nobody answers the question.
+	// A run waits as long for its turn. Whoever has started it does not expect it later than that.
 	answerWithin = 24 * time.Hour
 	// keepSetAside is how long a plan is kept that holds up nothing, and maxSetAside how many of them a workspace keeps.
 	keepSetAside = 7 * 24 * time.Hour
@@ -180,19 +181,9 @@ func (c *controller) settleRemotes(ctx context.Context, all map[string]storedRem
 
 func (c *controller) settleRemote(ctx context.Context, stored storedRemote, live map[string]bool, isSurplus bool) error {
 	q := stored.Value
-	if q.Phase == remoteQueued {
-		return nil
-	}
-	var why string
-	if q.Phase == remotePlanned {
-		revisions, err := c.facts.states()
-		if err != nil {
-			return err
-		}
-		why = q.whyVoid(revisions, c.facts.now, isSurplus)
-		if why == "" {
-			return nil
-		}
+	why, err := c.whyEnded(ctx, q, isSurplus)
+	if err != nil || why == "" && q.Phase != remoteRunning {
+		return err
 	}
 	step, err := c.beginStep(ctx, stored)
 	if err != nil {
@@ -200,8 +191,8 @@ func (c *controller) settleRemote(ctx context.Context, stored storedRemote, live
 	}
 	run := step.current()
 	switch {
-	case q.Phase == remotePlanned:
-		step.end(api.RunVoid, why, c.facts.now)
+	case why != "":
+		step.end(api.RunCancelled, why, c.facts.now)
 	case live[run.liveKey()]:
 		return nil
 	case run.Batches == 0 && run.Remote.CancelledBy == "":
@@ -210,6 +201,29 @@ func (c *controller) settleRemote(ctx context.Context, stored storedRemote, live
 		step.end(api.RunFailed, "worker "+run.Worker+" stopped answering", c.facts.now)
 	}
 	return c.commit(ctx, step.finish())
+}
+
+// whyEnded says why a remote run that no worker has must leave its queue, or returns "".
+func (c *controller) whyEnded(ctx context.Context, q queuedRemote, isSurplus bool) (string, error) {
+	if q.Phase == remoteRunning {
+		return "", nil
+	}
+	isRemote, err := c.IsRemote(ctx, q.id().Name())
+	switch {
+	case err != nil:
+		return "", err
+	case !isRemote:
+		return "the workspace was deleted, or has local execution now", nil
+	case q.Phase == remoteQueued && c.facts.now.Sub(q.Since) > answerWithin:
+		return "it could not begin within a day", nil
+	case q.Phase == remoteQueued:
+		return "", nil
+	}
+	revisions, err := c.facts.states()
+	if err != nil {
+		return "", err
+	}
+	return q.whyVoid(revisions, c.facts.now, isSurplus), nil
 }
 
 // requeue is for a run that has logged nothing, and so has done nothing. The answer to its claim may have been lost.

@@ -34,6 +34,8 @@ type Config struct {
 	Audit     *audit.Log
 	// RequireFormat fails if a member may be running that could not read this format of the store.
 	RequireFormat func(ctx context.Context, format int) error
+	// IsRemote reports whether a workspace exists, and has remote execution.
+	IsRemote func(ctx context.Context, workspace api.StateName) (bool, error)
 	// NotifyHosts are the hosts that notifications may go to.
 	NotifyHosts notify.Hosts
 	// GitHosts are those that repositories and forges may be at. If it is empty, any may.

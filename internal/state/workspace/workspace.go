@@ -130,3 +130,9 @@ func (s *Service) Delete(ctx context.Context, caller auth.Caller, name api.State
 	removed, err := s.Audit.CommitDeletes(ctx, change, caller.Actor, audit.Event{Action: "workspace.delete", Target: string(name)})
 	return api.Done{Changed: deleted.Changed || removed}, err
 }
+
+// IsRemote reports whether a workspace exists, and has remote execution. It checks no right.
+func (s *Service) IsRemote(ctx context.Context, name api.StateName) (bool, error) {
+	stored, err := store.Get[record](ctx, s.Store, keyOf(name))
+	return stored.Value.Runs.Remote, err
+}
