@@ -75,6 +75,19 @@ func TestAddChecksEveryHashThatItIsGiven(t *testing.T) {
 	require.Contains(t, cli.OK("mirror", "add", "--dir", "unpacked"), "already")
 }
 
+func TestALockFileIsHeldAgainstEveryPlatformInAFolder(t *testing.T) {
+	cli := start(t)
+	other := api.ArchiveID{Name: some.Name, Version: some.Version, Platform: "plan9_arm"}
+	const lockFile = "provider %q {\n version = \"1.0.0\"\n hashes = [\"zh:%x\", \"zh:%x\"]\n}\n"
+	write(t, "lock.hcl", fmt.Appendf(nil, lockFile, some.Name, sha256.Sum256(inFolder(t, some, "a")), sha256.Sum256(inFolder(t, other, "b"))))
+	export := []string{"mirror", "export", "all.zip", "--dir", "folder", "--lock-file", "lock.hcl"}
+
+	inFolder(t, other, "altered")
+	require.Contains(t, cli.Fails(export...), "for plan9_arm has none of the hashes that lock.hcl")
+	inFolder(t, other, "b")
+	cli.OK(export...)
+}
+
 func TestMistakesAreNamedBeforeAnyRequest(t *testing.T) {
 	cli := start(t)
 	write(t, "empty.hcl", nil)

@@ -78,8 +78,9 @@ func (r Request) List(ctx context.Context) ([]Wanted, error) {
 	for _, dir := range r.Folders {
 		add(inFolder(dir, r.Platforms))
 	}
+	inFolders := slices.Clone(all)
 	for _, file := range r.LockFiles {
-		add(r.inLockFile(file))
+		add(r.inLockFile(file, inFolders))
 	}
 	for _, text := range r.Providers {
 		add(r.named(ctx, text, false))
@@ -113,7 +114,18 @@ func (r Request) platforms() []string {
 	return r.Platforms
 }
 
-func (r Request) inLockFile(file string) ([]Wanted, error) {
+// platformsOf adds those for which a folder has the pinned version, so that the lock file is held against them too.
+func (r Request) platformsOf(pin providers.Pinned, inFolders []Wanted) []string {
+	platforms := slices.Clone(r.platforms())
+	for _, one := range inFolders {
+		if one.Name == pin.Address && one.Version == pin.Version && !slices.Contains(platforms, one.Platform) {
+			platforms = append(platforms, one.Platform)
+		}
+	}
+	return platforms
+}
+
+func (r Request) inLockFile(file string, inFolders []Wanted) ([]Wanted, error) {
 	info, err := os.Stat(file)
 	if err == nil && info.IsDir() {
 		file = filepath.Join(file, tfconfig.LockFile)
@@ -132,7 +144,7 @@ func (r Request) inLockFile(file string) ([]Wanted, error) {
 	}
 	var all []Wanted
 	for _, pin := range pins {
-		for _, platform := range r.platforms() {
+		for _, platform := range r.platformsOf(pin, inFolders) {
 			one := Wanted{ArchiveID: api.ArchiveID{Name: pin.Address, Version: pin.Version, Platform: platform}}
 			if err := one.Validate(); err != nil {
 				return nil, fmt.Errorf("%s: %w", file, err)
