@@ -282,3 +282,25 @@ func TestAnUpstreamCannotChangeOrSpoilTheMirror(t *testing.T) {
 	require.Len(t, versions.Archives, 1)
 	require.Contains(t, versions.UpstreamProblem, "cannot reach")
 }
+
+func TestASyncDoesNotBringBackWhatIsRemovedMeanwhile(t *testing.T) {
+	t.Parallel()
+	internet := origintest.Start(t)
+	m := newMembers(t, 1, &origin.Client{Transport: internet.Transport})[0]
+	later := origintest.Provider("some", "2.0.0")
+	content := internet.ReleaseStub(some)
+	for id, archive := range map[api.ArchiveID][]byte{some: content, later: internet.ReleaseStub(later)} {
+		m.requireServes(id, archive)
+		require.NoError(t, os.RemoveAll(m.Files.PathOf(sumOf(archive))))
+	}
+	internet.Handle(origintest.AddressOf(some), func(w http.ResponseWriter, r *http.Request) {
+		if _, err := m.Remove(r.Context(), admin, later); err == nil {
+			_, _ = w.Write(content)
+		}
+	})
+	require.NoError(t, m.Sync(t.Context()))
+	page, err := m.List(t.Context(), api.Paging{Limit: 10})
+	require.NoError(t, err)
+	require.Len(t, page.Items, 1)
+	require.Equal(t, some, page.Items[0].ArchiveID)
+}

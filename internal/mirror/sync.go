@@ -11,6 +11,7 @@ import (
 	"tfstate/internal/auth/audit"
 	"tfstate/internal/mirror/files"
 	"tfstate/internal/problem"
+	"tfstate/internal/store"
 )
 
 // A sync that has failed is repeated after a pause, which doubles from this one up to the usual interval.
@@ -105,7 +106,7 @@ func (s *Service) restore(ctx context.Context, e entry) error {
 	}
 	content, err := s.openAtPeer(ctx, e)
 	if errors.Is(err, files.ErrMissing) && s.Upstream != nil {
-		return s.fetchOnce(ctx, audit.System, e.id())
+		return s.restoreFromOrigin(ctx, e.id())
 	}
 	if err != nil {
 		return err
@@ -117,4 +118,13 @@ func (s *Service) restore(ctx context.Context, e entry) error {
 	s.NoteChange() // The file counts as new, and would outlast its removal, until a sweep has seen it listed.
 	s.Log.Info("fetched an archive of the mirror from another member", "archive", e.id().String())
 	return nil
+}
+
+// restoreFromOrigin reads the entry again, since a sync may take long. The fetch would list anew an archive that was removed meanwhile.
+func (s *Service) restoreFromOrigin(ctx context.Context, id api.ArchiveID) error {
+	stored, err := store.Get[entry](ctx, s.Store, keyOf(entryPrefix, id))
+	if err != nil || !stored.Exists() {
+		return err
+	}
+	return s.fetchOnce(ctx, audit.System, id)
 }
