@@ -178,14 +178,21 @@ func compress(files []source.File) ([]byte, error) {
 }
 
 // isStateOrPlan recognises them under any name, as after `terraform state pull > backup.json` or `terraform plan -out=p`.
+// It also recognises what `terraform show -json` prints of either, which has the same secrets.
 func isStateOrPlan(data []byte) bool {
 	if zipped, err := zip.NewReader(bytes.NewReader(data), int64(len(data))); err == nil {
 		return slices.ContainsFunc(zipped.File, func(file *zip.File) bool { return file.Name == "tfplan" })
 	}
-	var state struct {
-		Lineage string  `json:"lineage"`
-		Serial  *uint64 `json:"serial"`
+	var found struct {
+		Lineage       string    `json:"lineage"`
+		Serial        *uint64   `json:"serial"`
+		EngineVersion string    `json:"terraform_version"`
+		FormatVersion string    `json:"format_version"`
+		Values        *struct{} `json:"values"`
+		PlannedValues *struct{} `json:"planned_values"`
 	}
-	err := json.NewDecoder(textfile.NewReader(bytes.NewReader(data))).Decode(&state)
-	return err == nil && state.Lineage != "" && state.Serial != nil
+	err := json.NewDecoder(textfile.NewReader(bytes.NewReader(data))).Decode(&found)
+	isState := found.Lineage != "" && found.Serial != nil
+	isShown := found.EngineVersion != "" && found.FormatVersion != "" && (found.Values != nil || found.PlannedValues != nil)
+	return err == nil && (isState || isShown)
 }

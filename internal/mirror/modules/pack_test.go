@@ -42,7 +42,9 @@ func TestStatesAndSecretsAreLeftOutUnderAnyName(t *testing.T) {
 	dir := folder(t, "main.tf", "", "sub/main.tf", "", "data.json", `{"serial":1}`, "examples/terraform.tfvars", "",
 		".terraformignore", "\uFEFFnotes/\r\n!*.tfstate\r\n", "notes/a", "",
 		"terraform.tfstate", "", "sub/Terraform.TFSTATE.backup", "", "terraform.tfstate.d/dev/x", "", "sub/.terraform/x", "", ".git/config", "",
-		".env", "", "terraform.tfvars", "", "prod.auto.tfvars", "", "pulled.json", state, "from-powershell.txt", utf16State, "p", plan.String())
+		".env", "", "terraform.tfvars", "", "prod.auto.tfvars", "", "pulled.json", state, "from-powershell.txt", utf16State, "p", plan.String(),
+		"shown-state.json", `{"format_version":"1.0","terraform_version":"1.11.5","values":{"outputs":{}}}`,
+		"shown-plan.json", `{"format_version":"1.2","terraform_version":"1.11.5","planned_values":{"outputs":{}}}`)
 	require.NoError(t, os.Symlink(".git", filepath.Join(dir, "link-to-git")))
 	require.NoError(t, os.Symlink("sub", filepath.Join(dir, "linked")))
 	packed, err := Pack(dir)
