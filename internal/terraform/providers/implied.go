@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -11,16 +12,7 @@ import (
 // ImpliedMirrors returns the folders that an engine searches by itself while there is no provider_installation block,
 // and the addresses of the providers in them. It takes those providers from nowhere else. Dir is the module's folder.
 func ImpliedMirrors(module Module, dir string) (folders, addresses []string) {
-	env := module.env()
-	dataHome := cmp.Or(env["XDG_DATA_HOME"], filepath.Join(env["HOME"], ".local", "share"))
-	candidates := []string{filepath.Join(dir, "terraform.d"), filepath.Join(env["HOME"], ".terraform.d")}
-	if module.Engine == "tofu" && env["XDG_DATA_HOME"] != "" {
-		candidates = append(candidates, filepath.Join(dataHome, "opentofu"))
-	}
-	for _, data := range append([]string{dataHome}, filepath.SplitList(cmp.Or(env["XDG_DATA_DIRS"], "/usr/local/share:/usr/share"))...) {
-		candidates = append(candidates, filepath.Join(data, "terraform"))
-	}
-	for _, candidate := range candidates {
+	for _, candidate := range searchedFolders(module, dir, runtime.GOOS) {
 		folder := filepath.Join(candidate, "plugins")
 		if !filepath.IsAbs(folder) || !exists(folder) {
 			continue
@@ -35,4 +27,22 @@ func ImpliedMirrors(module Module, dir string) (folders, addresses []string) {
 	}
 	slices.Sort(addresses)
 	return folders, slices.Compact(addresses)
+}
+
+// searchedFolders lists those in which an engine on this operating system looks for a folder named plugins.
+func searchedFolders(module Module, dir, system string) []string {
+	env := module.env()
+	dataHome := cmp.Or(env["XDG_DATA_HOME"], filepath.Join(env["HOME"], ".local", "share"))
+	folders := []string{filepath.Join(dir, "terraform.d"), filepath.Join(env["HOME"], ".terraform.d")}
+	if module.Engine == "tofu" && env["XDG_DATA_HOME"] != "" {
+		folders = append(folders, filepath.Join(dataHome, "opentofu"))
+	}
+	if system == "darwin" {
+		const support = "/Library/Application Support/io.terraform"
+		return append(folders, filepath.Join(env["HOME"], support), support)
+	}
+	for _, data := range append([]string{dataHome}, filepath.SplitList(cmp.Or(env["XDG_DATA_DIRS"], "/usr/local/share:/usr/share"))...) {
+		folders = append(folders, filepath.Join(data, "terraform"))
+	}
+	return folders
 }
