@@ -67,6 +67,9 @@ func Pack(dir string) (*Package, error) {
 	packed.Body = slices.Concat(docs, archive)
 	packed.DocsSize = int64(len(docs))
 	packed.Warnings = warnings
+	if !slices.ContainsFunc(packed.Files, func(name string) bool { return isConfig(name) && path.Dir(name) == "." }) {
+		packed.Warnings = append(packed.Warnings, dir+" itself has no .tf file, so a source must name one of its folders, after //")
+	}
 	return packed, nil
 }
 

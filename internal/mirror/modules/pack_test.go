@@ -66,6 +66,9 @@ func TestAFolderThatCannotBePublished(t *testing.T) {
 	}
 	_, err := Pack(folder(t, "README.md", ""))
 	require.ErrorContains(t, err, "no .tf or .tofu file")
+	wrapped, err := Pack(folder(t, "net/main.tf", ""))
+	require.NoError(t, err)
+	require.Contains(t, wrapped.Warnings[0], "itself has no .tf file")
 }
 
 func TestTheDocsOfEachFolder(t *testing.T) {

@@ -79,4 +79,7 @@ func TestBothWaysInstallTheSameVersions(t *testing.T) {
 			require.Contains(t, problem.HintOf(err), "--provider '"+provider+"@>= 3.0.0'")
 		}
 	}
+	const inits = 2 * 2 * 3
+	require.Contains(t, server.Do(server.AdminToken, "GET", "/metrics", "").Body,
+		fmt.Sprintf(`{code="200",method="GET",route="/api/v1/mirror/archive"} %d`+"\n", inits), "one download for each that installs")
 }

@@ -56,7 +56,16 @@ func (y *relay) listen(ctx context.Context, certificate *tls.Certificate, handle
 	}
 	prefix := "/" + rand.Text() + "/"
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		if err := handle(w, r, r.URL.Path); err != nil {
+		// The engines send HEAD before they download an archive, only to learn whether it may come in parts.
+		if r.Method == http.MethodHead {
+			return
+		}
+		err := handle(w, r, r.URL.Path)
+		if err != nil && r.Context().Err() != nil {
+			err = problem.New(problem.Unavailable, "the cluster did not answer before the engine gave up").
+				Hint("check `tfstate cluster status`, and run it again")
+		}
+		if err != nil {
 			y.fail(w, err)
 		}
 	}
@@ -140,14 +149,12 @@ func (y *relay) serveModule(w http.ResponseWriter, r *http.Request, path string)
 	if err != nil {
 		return err
 	}
-	switch {
-	case asked.Part == protocol.ModuleVersions:
+	switch asked.Part {
+	case protocol.ModuleVersions:
 		return y.serveModuleVersions(w, r, asked.Name)
-	case asked.Part == protocol.ModuleDownload:
+	case protocol.ModuleDownload:
 		w.Header().Set(protocol.LocationHeader, "./"+protocol.ModuleArchive)
 		w.WriteHeader(http.StatusNoContent)
-		return nil
-	case r.Method == http.MethodHead:
 		return nil
 	}
 	content, err := client.Download(r.Context(), y.client, api.PullPublished, asked.PublishedParams)

@@ -6,7 +6,6 @@ package registry
 import (
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -34,15 +33,19 @@ type registry struct{ ring func() *keyring.Ring }
 // Routes returns the routes of both protocols. Ring returns the cluster key, which seals the tickets.
 func Routes(ring func() *keyring.Ring) []server.Route {
 	g := registry{ring: ring}
-	return slices.Concat(
-		[]server.Route{
-			{Method: http.MethodGet, Path: ProvidersPath + server.AnyName, Handle: g.serveProviderList},
-			{Method: http.MethodGet, Path: providerArchivesPath + server.AnyName, Public: true, Handle: g.serveProviderArchive},
-			{Method: http.MethodGet, Path: ModulesPath + server.AnyName, Handle: g.serveModuleList},
-		},
-		server.Route{Path: moduleArchivesPath + server.AnyName, Public: true, Handle: g.serveModuleArchive}.
-			ForMethods(http.MethodGet, http.MethodHead),
-	)
+	// The engines send HEAD before a download, only to learn whether it may come in parts. The answer says nothing else.
+	sayNothing := func(r *server.Request) error {
+		r.Writer.WriteHeader(http.StatusOK)
+		return nil
+	}
+	return []server.Route{
+		{Method: http.MethodGet, Path: ProvidersPath + server.AnyName, Handle: g.serveProviderList},
+		{Method: http.MethodGet, Path: providerArchivesPath + server.AnyName, Public: true, Handle: g.serveProviderArchive},
+		{Method: http.MethodHead, Path: providerArchivesPath + server.AnyName, Public: true, Handle: sayNothing},
+		{Method: http.MethodGet, Path: ModulesPath + server.AnyName, Handle: g.serveModuleList},
+		{Method: http.MethodGet, Path: moduleArchivesPath + server.AnyName, Public: true, Handle: g.serveModuleArchive},
+		{Method: http.MethodHead, Path: moduleArchivesPath + server.AnyName, Public: true, Handle: sayNothing},
+	}
 }
 
 // query returns the end of an address, with a ticket.
@@ -63,9 +66,6 @@ func admit[T any](g registry, kind ticket.Kind[T], r *server.Request) (T, error)
 // Send answers with size bytes of content.
 func Send(r *server.Request, content io.Reader, size int64) error {
 	r.Writer.Header().Set("Content-Length", strconv.FormatInt(size, 10))
-	if r.Method == http.MethodHead {
-		return nil
-	}
 	_, err := io.Copy(r.Writer, content)
 	if err != nil {
 		r.Writer.Header().Del("Content-Length") // If nothing has been sent yet, the error is.
