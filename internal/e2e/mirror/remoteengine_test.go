@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,8 +27,10 @@ func TestARemoteRunGetsItsEngineFromTheClusterToo(t *testing.T) {
 			_, err := client.Call(t.Context(), member.API(member.AdminToken()), api.PutArchive, params)
 			require.NoError(t, err)
 		}
-		title := map[string]string{"terraform": "Terraform", "tofu": "OpenTofu"}[engine]
-		add(engine, "7.1.0", fmt.Appendf(nil, "#!/bin/sh\n[ $1 = version ] && echo %s v7.1.0 && exit\nexec %s \"$@\"", title, harness.Tool(t, engine)))
+		// The version must be the true one, since an approved plan is applied by the version that has made it.
+		program := harness.Tool(t, engine)
+		printed := harness.RequireSuccess(t, byHand(t, member.Project(), engine, "version"))
+		add(engine, regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(printed), []byte("#!/bin/sh\nexec "+program+` "$@"`))
 		random := harness.RepoPath(".tools", "providers", providers.TofuHost, "hashicorp", "random", "*", api.ThisPlatform, "terraform-provider-*")
 		add(providers.FullAddress("random", engine), "3.0.0", harness.ReadFile(t, harness.At(t, harness.Glob(t, random), 0)))
 		admin := member.Project().Write("naming/main.tf", `resource "random_pet" "name" {}`)
@@ -50,6 +53,6 @@ func TestARemoteRunGetsItsEngineFromTheClusterToo(t *testing.T) {
 
 		t.Log("a module that the user has not uploaded comes from the registry")
 		laptop.Write(".terraformignore", ".terraform/\n**/.terraform/modules/\n**/.terraform/modules/**\n")
-		require.Contains(t, laptop.OK("apply", "-auto-approve"), "1 added")
+		require.Regexp(t, `(?s)Downloading \S+/acme/naming/random 1.0.0.*1 added`, laptop.OK("apply", "-auto-approve"))
 	})
 }
