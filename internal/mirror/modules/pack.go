@@ -67,6 +67,9 @@ func Pack(dir string) (*Package, error) {
 	packed.Body = slices.Concat(docs, archive)
 	packed.DocsSize = int64(len(docs))
 	packed.Warnings = warnings
+	if !slices.ContainsFunc(packed.Files, func(name string) bool { return isConfig(name) && path.Dir(name) == "." }) {
+		packed.Warnings = append(packed.Warnings, dir+" itself has no .tf file, so a source must name one of its folders, after //")
+	}
 	return packed, nil
 }
 
@@ -178,14 +181,21 @@ func compress(files []source.File) ([]byte, error) {
 }
 
 // isStateOrPlan recognises them under any name, as after `terraform state pull > backup.json` or `terraform plan -out=p`.
+// It also recognises what `terraform show -json` prints of either, which has the same secrets.
 func isStateOrPlan(data []byte) bool {
 	if zipped, err := zip.NewReader(bytes.NewReader(data), int64(len(data))); err == nil {
 		return slices.ContainsFunc(zipped.File, func(file *zip.File) bool { return file.Name == "tfplan" })
 	}
-	var state struct {
-		Lineage string  `json:"lineage"`
-		Serial  *uint64 `json:"serial"`
+	var found struct {
+		Lineage       string    `json:"lineage"`
+		Serial        *uint64   `json:"serial"`
+		EngineVersion string    `json:"terraform_version"`
+		FormatVersion string    `json:"format_version"`
+		Values        *struct{} `json:"values"`
+		PlannedValues *struct{} `json:"planned_values"`
 	}
-	err := json.NewDecoder(textfile.NewReader(bytes.NewReader(data))).Decode(&state)
-	return err == nil && state.Lineage != "" && state.Serial != nil
+	err := json.NewDecoder(textfile.NewReader(bytes.NewReader(data))).Decode(&found)
+	isState := found.Lineage != "" && found.Serial != nil
+	isShown := found.EngineVersion != "" && found.FormatVersion != "" && (found.Values != nil || found.PlannedValues != nil)
+	return err == nil && (isState || isShown)
 }
