@@ -122,7 +122,8 @@ type harness struct {
 	tokens     *auth.Tokens
 	registry   *prometheus.Registry
 	// oldMember is the refusal for as long as a member has not been upgraded.
-	oldMember error
+	oldMember        error
+	workspaceDeleted bool
 	// skipped is how far the clock is ahead of the real one.
 	skipped atomic.Int64
 }
@@ -149,6 +150,7 @@ func newHarness(t *testing.T) *harness {
 			Store: kv, Audit: auditLog, Limits: opa.DefaultLimits, Now: now,
 			RaiseFormat: func(ctx context.Context, change *store.Change) error { return h.RaiseFormat(ctx, change) },
 		}),
+		IsRemote:      func(context.Context, api.StateName) (bool, error) { return !h.workspaceDeleted, nil },
 		RequireFormat: func(context.Context, int) error { return h.oldMember },
 		NotifyHosts:   notify.Hosts{"chat.example.com"},
 		Metrics:       h.registry,

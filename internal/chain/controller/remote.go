@@ -148,7 +148,7 @@ func (s *Service) tryQueueRemote(ctx context.Context, caller auth.Caller, reques
 	case configuration.Value.Run != 0:
 		return 0, problem.New(problem.Invalid, "run %d has used that configuration version", configuration.Value.Run).Hint("upload one for each run")
 	}
-	if err := s.requireRoomInQueue(ctx, id); err != nil {
+	if err := s.requireRoomInQueue(ctx, id, request.Speculative); err != nil {
 		return 0, err
 	}
 	change, number, err := s.takeRunNumber(ctx, id, storedInstance{})
@@ -179,13 +179,19 @@ func (s *Service) tryQueueRemote(ctx context.Context, caller auth.Caller, reques
 	return number, store.Committed(s.Audit.Commit(space.NewWork(ctx), change, caller.Actor, event))
 }
 
-func (s *Service) requireRoomInQueue(ctx context.Context, id api.InstanceID) error {
-	got, err := s.Store.Read(ctx, clientv3.OpGet(remotePrefix+id.Key(), clientv3.WithPrefix(), clientv3.WithCountOnly()))
+// requireRoomInQueue keeps half of the queue from plain plans, which take only the right to plan.
+func (s *Service) requireRoomInQueue(ctx context.Context, id api.InstanceID, speculative bool) error {
+	all, err := s.remotes.Current(ctx)
 	if err != nil {
 		return err
 	}
-	if got.Count(0) >= maxOpenRemote {
-		return problem.New(problem.Conflict, "%s has %d runs and plans that are waiting already", id.Instance, maxOpenRemote).
+	queue := queuesOf(all)[storedID(id)]
+	limit := maxOpenRemote
+	if speculative {
+		limit = maxOpenRemote / 2
+	}
+	if len(queue) >= limit {
+		return problem.New(problem.Conflict, "%s has %d runs and plans that are waiting already", id.Instance, len(queue)).
 			Hint("`tfstate workspace runs %s` lists them", id.Name().Arg())
 	}
 	return nil

@@ -68,7 +68,12 @@ func (s *Service) claimRemote(ctx context.Context, caller auth.Caller, worker wo
 	})
 	slices.SortFunc(due, func(a, b storedRemote) int { return cmp.Compare(a.Rev, b.Rev) })
 	for _, stored := range due {
-		if s.lockAgainst(ctx, stored.Value) != nil {
+		// In a workspace that has been deleted, the run would create everything again. The controller is about to end it.
+		isRemote, err := s.IsRemote(ctx, stored.Value.id().Name())
+		if err != nil {
+			return api.ClaimedRun{}, err
+		}
+		if !isRemote || s.lockAgainst(ctx, stored.Value) != nil {
 			continue
 		}
 		claimed, err := s.tryClaimRemote(ctx, caller, worker, stored, queues[stored.Value.ID])

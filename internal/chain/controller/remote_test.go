@@ -225,6 +225,25 @@ func TestARemotePlanBecomesVoid(t *testing.T) {
 	}
 }
 
+func TestAQueuedRunDoesNotOutliveItsWorkspaceOrItsDay(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	late := h.queue(RemoteRequest{AutoApply: true})
+	h.skip(25 * time.Hour)
+	orphan := h.queue(RemoteRequest{AutoApply: true})
+	h.settle()
+	require.Equal(t, "it could not begin within a day", h.remote(late).Plan.Message)
+
+	// A worker asks before the controller has looked.
+	h.workspaceDeleted = true
+	claimed, err := h.Claim(h.ctx, admin, api.ClaimParams{Staged: true, Remote: true, Body: freeWorker})
+	require.NoError(t, err)
+	require.Empty(t, claimed.Run)
+	h.settle()
+	require.Contains(t, h.remote(orphan).Plan.Message, "the workspace was deleted")
+	h.requireNothingLeftOfRemotes()
+}
+
 func TestSavedPlansCannotFillTheQueue(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)
@@ -244,6 +263,10 @@ func TestSavedPlansCannotFillTheQueue(t *testing.T) {
 	require.Equal(t, api.RunSucceeded, h.remote("3").Apply.Result)
 	require.Equal(t, problem.NotFound, kindOf(h.DescribeRemote(h.ctx, bob, networkRuns, "2")))
 
+	for len(h.keys(remotePrefix)) < maxOpenRemote/2 {
+		h.queue(RemoteRequest{Speculative: true})
+	}
+	require.ErrorContains(t, errorOf(h.QueueRemote(h.ctx, bob, h.uploaded(bob, RemoteRequest{Speculative: true}))), "are waiting already")
 	for len(h.keys(remotePrefix)) < maxOpenRemote {
 		h.queue(RemoteRequest{})
 	}

@@ -30,6 +30,7 @@ resource "terraform_data" "r" {
   input    = "size ${var.size} in ${terraform.workspace}"
   provisioner "local-exec" { command = "test \"$TF_VAR_password\" && echo got $TF_VAR_password" }
 }
+output "size" { value = var.size }
 output "inputs" { value = [for r in terraform_data.r : r.input] }
 `
 
@@ -114,7 +115,8 @@ func TestPlanAndApplyWithTheirFlags(t *testing.T) {
 
 		requireAll(t, laptop.OK("apply", "-auto-approve", "-var", "size=2", `-target=terraform_data.r["a"]`, `-replace=terraform_data.r["a"]`, "-var", two),
 			"will be replaced, as requested", "1 added, 0 changed, 1 destroyed")
-		requireAll(t, laptop.OK("apply", "-auto-approve", "-refresh-only", "-var", two, "-var", "size=9"), "No changes.")
+		requireAll(t, laptop.OK("apply", "-auto-approve", "-refresh-only", "-var", two, "-var", "size=9"),
+			"0 added, 0 changed, 0 destroyed", `size = "9"`, `"size 1 in app"`)
 
 		// A saved plan holds up nothing, and holds for as long as the state stays the same.
 		laptop.OK("plan", "-out=overtaken")

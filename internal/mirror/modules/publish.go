@@ -1,6 +1,7 @@
 package modules
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -75,6 +76,9 @@ func readUpload(body io.Reader, docsSize int64) (contents, error) {
 	return found, err
 }
 
+// maxDocsCommas is enough for tens of thousands of inputs.
+const maxDocsCommas = 200_000
+
 // checkDocs checks only the form. The publisher's machine has read the module, so that no member parses a stranger's HCL.
 func checkDocs(body io.Reader, size int64) error {
 	if size == 0 {
@@ -86,6 +90,10 @@ func checkDocs(body io.Reader, size int64) error {
 	text, err := io.ReadAll(io.LimitReader(body, size))
 	if err != nil {
 		return err
+	}
+	// An empty element of a list takes 3 bytes here, and thirty times that once it is decoded.
+	if bytes.Count(text, []byte(",")) > maxDocsCommas {
+		return problem.New(problem.TooLarge, "a module's docs have too many inputs and outputs")
 	}
 	var docs api.ModuleDocs
 	if err := json.Unmarshal(text, &docs); err != nil {
