@@ -160,5 +160,10 @@ func (s *Service) withLoss(ctx context.Context, run runRecord) (runRecord, error
 	if current.Exists() && current.Value.Result != api.RunRunning {
 		return current.Value, nil
 	}
-	return run.finished(runEnd{result: api.RunFailed, message: run.Worker + " stopped answering"}, nil), err
+	end := runEnd{result: api.RunFailed, message: run.Worker + " stopped answering"}
+	// The answer to its claim may have been lost with a member. A pull request is then planned again.
+	if run.Speculation != nil && current.Value.Batches == 0 {
+		end = runEnd{result: api.RunDeferred, message: "it never reached worker " + run.Worker}
+	}
+	return run.finished(end, nil), err
 }

@@ -121,3 +121,21 @@ func TestSpeculativeRunsDoNotCrowdOutTheOthers(t *testing.T) {
 	}
 	require.Len(t, h.runs(), 2+keptSpeculations)
 }
+
+func TestASpeculativeRunThatNeverReachedItsWorkerHasNotFailed(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.submit(shopFile)
+	h.run(api.RunApply, api.RunSucceeded)
+	for _, want := range []string{api.RunDeferred, api.RunFailed} {
+		queued := h.speculate(admin)
+		_, worker := h.claimSpeculative(freeWorker)
+		if want == api.RunFailed {
+			h.changed(h.AppendLog(h.ctx, worker, 0, []api.Event{{Type: api.EventLog}}))
+		}
+		run, err := h.loadRun(h.ctx, shop, queued.Number)
+		require.NoError(t, err)
+		h.Store.Revoke(h.ctx, run.Value.Lease)
+		require.Equal(t, want, h.runs()[0].Result)
+	}
+}

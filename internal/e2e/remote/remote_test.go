@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,9 +68,10 @@ func (tm team) laptop(engine, block, name, main string) *harness.Workspace {
 	return laptop
 }
 
-// waitForRun waits until the newest run of a workspace has this result, and returns it.
-func (tm team) waitForRun(name, result string) (newest api.Run) {
+// waitForRun waits until the newest run of a workspace has this result.
+func (tm team) waitForRun(name, result string) {
 	tm.TB.Helper()
+	var newest api.Run
 	harness.Eventually(tm.TB, func() error {
 		runs := harness.CLIJSON[[]api.Run](tm.Member, "workspace", "runs", "acme/"+name)
 		if len(runs) > 0 {
@@ -76,19 +79,48 @@ func (tm team) waitForRun(name, result string) (newest api.Run) {
 		}
 		return harness.Check(newest.Result == result, "the newest run is %+v", newest)
 	})
-	return newest
+}
+
+// running is a command whose output can be read while it runs.
+type running struct {
+	*exec.Cmd
+	tb  testing.TB
+	log string
 }
 
 // start begins a command whose standard input stays open, as a terminal's would.
-func start(laptop *harness.Workspace, args ...string) (*exec.Cmd, func() harness.Result) {
-	laptop.TB.Helper()
-	cmd := exec.CommandContext(laptop.TB.Context(), laptop.Program, args...)
+func start(laptop *harness.Workspace, args ...string) running {
+	tb := laptop.TB
+	tb.Helper()
+	log, err := os.Create(filepath.Join(tb.TempDir(), "log"))
+	require.NoError(tb, err)
+	defer log.Close()
+	cmd := exec.CommandContext(tb.Context(), laptop.Program, args...)
 	cmd.Dir = laptop.Dir
-	cmd.Env = append([]string{}, laptop.Env...)
-	cmd.Env = append(cmd.Env, "TF_INPUT=1")
-	_, err := cmd.StdinPipe()
-	require.NoError(laptop.TB, err)
-	return cmd, harness.Start(laptop.TB, cmd)
+	cmd.Env = slices.Concat(laptop.Env, []string{"TF_INPUT=1"})
+	cmd.Stdout = log
+	cmd.Stderr = log
+	_, err = cmd.StdinPipe()
+	require.NoError(tb, err)
+	require.NoError(tb, cmd.Start())
+	return running{Cmd: cmd, tb: tb, log: log.Name()}
+}
+
+func (r running) waitForOutput(text string) string {
+	r.tb.Helper()
+	var output string
+	harness.Eventually(r.tb, func() error {
+		output = string(harness.ReadFile(r.tb, r.log))
+		return harness.Check(strings.Contains(output, text), "the output lacks %q: %s", text, output)
+	})
+	return output
+}
+
+// requireSuccess waits for the command's last words, and then for its end.
+func (r running) requireSuccess(text string) {
+	r.tb.Helper()
+	output := r.waitForOutput(text)
+	require.NoError(r.tb, r.Wait(), output)
 }
 
 func requireAll(tb testing.TB, text string, parts ...string) {
@@ -166,16 +198,18 @@ func TestTheQueueAndCtrlC(t *testing.T) {
 		first := tm.laptop(engine, harness.CloudBlock, "app", harness.Resource("made")+harness.HeldResource)
 		second := tm.laptop(engine, harness.CloudBlock, "app", harness.Resource("made")+harness.Resource("later"))
 
-		interrupted, waitForFirst := start(first, "apply", "-auto-approve")
+		interrupted := start(first, "apply", "-auto-approve")
+		interrupted.waitForOutput("terraform_data.made: Creation complete")
 		tm.project.WaitAtGate()
-		_, waitForSecond := start(second, "apply", "-auto-approve")
-		require.Equal(t, "it waits for run 2 of bob", tm.waitForRun("app", api.RunQueued).Message)
+		queued := start(second, "apply", "-auto-approve")
+		queued.waitForOutput("The run is queued: it waits for run 2 of bob")
 		requireAll(t, second.OK("plan"), "Plan:")
 
 		require.NoError(t, interrupted.Process.Signal(os.Interrupt))
-		requireAll(t, waitForFirst().Stdout, `terraform_data.made: Creation complete`, "successfully cancelled")
-		// The interrupted apply has saved what it had made.
-		requireAll(t, harness.RequireSuccess(t, waitForSecond()), "The run is queued", "1 added, 0 changed, 1 destroyed")
+		interrupted.waitForOutput("successfully cancelled")
+		_ = interrupted.Wait() // The clients' exit status after an interrupt says nothing.
+		// The interrupted apply has saved all three of its resources.
+		queued.requireSuccess("1 added, 0 changed, 2 destroyed")
 		require.Contains(t, tm.OK("workspace", "logs", "acme/app", "2"), "Interrupt received")
 	})
 }
@@ -198,10 +232,10 @@ deny contains "b is not allowed" if input.resource_changes[_].index == "b"`)
 	}
 
 	// Someone else answers the question, on the plan's page.
-	_, wait := start(laptop, "apply")
-	tm.waitForRun("app", api.RunAwaiting)
+	asking := start(laptop, "apply")
+	asking.waitForOutput("Enter a value")
 	require.NoError(t, decide(tm.CreateToken("eve", "approve:acme/app"), api.ApproveParams{}))
-	requireAll(t, harness.RequireSuccess(t, wait()), "1 added")
+	asking.requireSuccess("1 added")
 
 	for _, args := range [][]string{{"plan"}, {"apply", "-auto-approve"}} {
 		denied := laptop.Run(append(args, "-var", `names=["b"]`)...)
@@ -222,10 +256,11 @@ func TestARemoteApplyOutlastsTheLeader(t *testing.T) {
 	follower := cluster.Without(leader)[0]
 	tm := newTeam(t, follower, leader, follower)
 	laptop := tm.laptop("tofu", harness.CloudBlock, "app", harness.HeldResource)
-	_, wait := start(laptop, "apply", "-auto-approve")
+	applying := start(laptop, "apply", "-auto-approve")
+	applying.waitForOutput("terraform_data.first: Creation complete")
 	tm.project.WaitAtGate()
 	leader.Kill()
 	tm.project.OpenGate()
-	requireAll(t, harness.RequireSuccess(t, wait()), "Apply complete! Resources: 2 added")
+	applying.requireSuccess("Apply complete! Resources: 2 added")
 	require.Len(t, laptop.Resources(), 2)
 }
