@@ -44,7 +44,7 @@ func (r *run) applyChain(ctx context.Context, p *Prepared) ([]api.ModuleResult, 
 	earlyInitCtx, stopEarlyInits := context.WithCancel(ctx)
 	results := r.runSchedule(ctx, s, func(module string) api.ModuleResult {
 		j := r.newJob(module)
-		j.onApply = func() { r.startEarlyInit(earlyInitCtx, p, module) }
+		j.onPlan = func() { r.startEarlyInit(earlyInitCtx, p, module) }
 		result := j.runAfter(ctx, s.waitsFor[module], func() error { return j.apply(ctx, p) })
 		j.noteIfSettled(result)
 		return result

@@ -4,9 +4,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/stretchr/testify/require"
 
@@ -77,14 +80,17 @@ func TestWhenInitIsRepeated(t *testing.T) {
 
 func TestAnEarlyInitIsShownInItsModulesTurn(t *testing.T) {
 	f := twoModules(t)
+	var before []string
 	f.runner.Approve = func(_ context.Context, proposal runner.Proposal) error {
 		if proposal.Module == "network" {
-			f.journal.Take(t)
+			assert.Eventually(t, func() bool { return slices.Contains(f.journal.Peek(t), "init app") }, time.Minute, 10*time.Millisecond)
+			before = f.journal.Take(t)
 		}
 		return nil
 	}
 	f.mustApply(runner.Options{})
-	require.ElementsMatch(t, []string{"apply network", "init app", "plan app", "show app", "apply app"}, f.commands())
+	require.ElementsMatch(t, []string{"init network", "plan network", "show network", "init app"}, before)
+	require.Equal(t, []string{"apply network", "plan app", "show app", "apply app"}, f.commands())
 	require.Equal(t, []string{api.StepInit, api.StepPlan, api.StepApply}, f.steps("app"))
 
 	networkEnded := false

@@ -22,7 +22,7 @@ func TestADeclinedPlanIsNotApplied(t *testing.T) {
 	require.EqualError(t, err, "the plan of module network was not approved")
 	require.Equal(t, "network asked for +1 ~0 -0", problem.HintOf(err))
 	require.Equal(t, "network declined, app skipped", statuses(results))
-	require.Equal(t, []string{"init network", "plan network", "show network"}, f.commands())
+	require.NotRegexp(t, "apply|plan app", strings.Join(f.commands(), ", "))
 }
 
 // applyAwaiting runs a chain whose new plans all await approval. It returns those, and what Approve was asked.

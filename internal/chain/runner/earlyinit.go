@@ -8,7 +8,7 @@ import (
 	"tfstate/internal/chain"
 )
 
-// earlyInit is a module's first init, run while the module before it applies. An init needs none of that one's outputs.
+// earlyInit is a module's first init, run while the module before it is planned. An init needs none of that one's outputs.
 //
 // It only fills the working copy. The module's own job still decides whether an init is due, and so it is that job
 // which repeats a failed init and reports the failure.
@@ -20,12 +20,12 @@ type earlyInit struct {
 	lines []string
 }
 
-// startEarlyInit starts an init for the first module that waits for nothing but the one that is applying.
-func (r *run) startEarlyInit(ctx context.Context, p *Prepared, applying string) {
+// startEarlyInit starts an init for the first module that waits for nothing but the one that is being planned.
+func (r *run) startEarlyInit(ctx context.Context, p *Prepared, planning string) {
 	if r.Reinit || r.Parallelism == 1 {
 		return
 	}
-	m, early := r.reserveEarlyInit(p, applying)
+	m, early := r.reserveEarlyInit(p, planning)
 	if m == nil {
 		return
 	}
@@ -46,11 +46,11 @@ func (r *run) startEarlyInit(ctx context.Context, p *Prepared, applying string) 
 }
 
 // reserveEarlyInit chooses the module, and notes that it has an early init. It returns nil if no module qualifies.
-func (r *run) reserveEarlyInit(p *Prepared, applying string) (*chain.Module, *earlyInit) {
+func (r *run) reserveEarlyInit(p *Prepared, planning string) (*chain.Module, *earlyInit) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, m := range p.Modules {
-		if r.waitsOnlyFor(m, applying) && r.needsFirstInit(m.Name) && initNeedsNoInputs(p, m) {
+		if r.waitsOnlyFor(m, planning) && r.needsFirstInit(m.Name) && initNeedsNoInputs(p, m) {
 			early := &earlyInit{done: make(chan struct{})}
 			r.earlyInits[m.Name] = early
 			return m, early

@@ -56,8 +56,8 @@ type job struct {
 	planApproved bool
 	// approvalVoid is set if there was such a plan, and it no longer holds.
 	approvalVoid bool
-	// onApply, if set, is called when the apply begins.
-	onApply func()
+	// onPlan, if set, is called when a plan begins that may be applied.
+	onPlan func()
 	// early is set if the job only runs an early init. It then shows nothing, and leaves its log there.
 	early *earlyInit
 

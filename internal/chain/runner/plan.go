@@ -90,6 +90,9 @@ func wantsInit(err error) bool {
 
 func (j *job) runPlan(ctx context.Context) (engine.Plan, error) {
 	j.beginStep(api.StepPlan)
+	if j.onPlan != nil && !j.onlyPlans() {
+		j.onPlan()
+	}
 	if err := j.runHook(ctx, chain.BeforePlan); err != nil {
 		return engine.Plan{}, err
 	}
@@ -108,9 +111,6 @@ func (j *job) applyPlan(ctx context.Context, plan modulePlan) error {
 	j.setEffects(engine.Effects{})
 	reading := j.beginApply(ctx, plan)
 	defer func() { <-reading.done }()
-	if j.onApply != nil {
-		j.onApply()
-	}
 	if err := j.runHook(ctx, chain.BeforeApply, "TFSTATE_PLAN_FILE="+j.planFile()); err != nil {
 		return err
 	}

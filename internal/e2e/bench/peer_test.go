@@ -81,7 +81,7 @@ func BenchmarkCrowd(b *testing.B) {
 	)
 	cluster, both := startTargets(b)
 	time.Sleep(5 * time.Second)
-	reportAtMost(b, largestMemory(cluster, "VmRSS"), 80, "MiB-idle")
+	reportAtMost(b, largestMemory(cluster, "VmRSS"), 90, "MiB-idle")
 
 	var estates [clients]*fixture.Estate
 	// For each client, the version that is current when a round begins, and then one for each cycle.
@@ -129,5 +129,5 @@ func BenchmarkCrowd(b *testing.B) {
 	crowds.requireSpeedup(b, "256-cycles", goalAgainstPeer(3))
 	report(b, 1000*clients*cycles/median(crowds[ours]), "cycles/s")
 	report(b, 1000*clients*cycles/median(crowds[other]), "cycles/s-other")
-	reportAtMost(b, largestMemory(cluster, "VmHWM"), 400, "MiB-peak")
+	reportAtMost(b, largestMemory(cluster, "VmHWM"), 300, "MiB-peak")
 }

@@ -10,13 +10,16 @@ import (
 	"tfstate/internal/e2e/harness"
 )
 
-// BenchmarkRemotePlan plans a small module through the cloud block, by turns on a warm worker and on the user's machine.
+// BenchmarkRemotePlan plans a module with one provider through the cloud block, by turns on a warm worker and on the user's machine.
 func BenchmarkRemotePlan(b *testing.B) {
 	const rounds, target = 11, 1500 * time.Millisecond
 	tm := startTeam(b)
-	remote := tm.laptop("tofu", harness.CloudBlock, "remote", harness.Resource("r"))
-	local := tm.CloudWorkspace("tofu", tm.token, harness.CloudBlock, `name = "local"`, harness.Resource("r"))
-	local.OK("init")
+	remote := tm.laptop("tofu", harness.CloudBlock, "remote", "")
+	local := tm.CloudWorkspace("tofu", tm.token, harness.CloudBlock, `name = "local"`, "")
+	for _, laptop := range []*harness.Workspace{remote, local} {
+		laptop.Write("main.tf", `resource "random_pet" "name" {}`)
+		laptop.OK("init", "-plugin-dir", harness.RepoPath(".tools", "providers"))
+	}
 	remote.OK("plan")
 	timePlan := func(laptop *harness.Workspace) time.Duration {
 		began := time.Now()

@@ -60,12 +60,18 @@ func (j Journal) Environ() []string {
 
 // Take returns the commands since it was last called, such as "plan network".
 func (j Journal) Take(tb testing.TB) []string {
+	commands := j.Peek(tb)
+	require.NoError(tb, os.RemoveAll(j.file))
+	return commands
+}
+
+// Peek is Take, but leaves the commands in the journal.
+func (j Journal) Peek(tb testing.TB) []string {
 	text, err := os.ReadFile(j.file)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	require.NoError(tb, err)
-	require.NoError(tb, os.Remove(j.file))
 	return strings.Split(strings.TrimSpace(string(text)), "\n")
 }
 
