@@ -7,6 +7,9 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 E2E_PARALLEL ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
 # All packages but the end-to-end tests.
 PACKAGES = $(shell go list ./... | grep -v /internal/e2e)
+# These start no goroutine that shares data, so the race detector would only make their tests several times slower.
+WITHOUT_RACE = $(addprefix tfstate/internal/,chain/policy chain/policy/opa lint manual state/statefile store/cluster/etcdfile terraform/tfconfig) \
+	$(filter-out %/command %/logincmd %/progress,$(shell go list ./internal/cli/...))
 # The end-to-end tests also run the oldest engines that the manual promises, and a Terraform with const variables.
 ENGINE_VERSIONS = terraform@1.3.9 tofu@1.9.1 terraform@1.15.5
 PACKAGE_TOOLS = terraform tofu providers conftest minio rclone
@@ -47,7 +50,8 @@ test: ## everything but the long runs, with real terraform, tofu and etcd
 # The build tag "programs" marks the tests of a package that need a program from outside. `make lint` runs go vet.
 test-packages: ## test-quick, with the race detector, and with the tests that need git, conftest, an engine, or an S3 or SFTP server
 	@.ci/tools $(PACKAGE_TOOLS)
-	@GORACE=atexit_sleep_ms=0 go test -tags programs -vet=off $(RACE) $(PACKAGES)
+	@go test -tags programs -vet=off $(WITHOUT_RACE)
+	@GORACE=atexit_sleep_ms=0 go test -tags programs -vet=off $(RACE) $(filter-out $(WITHOUT_RACE),$(PACKAGES))
 
 test-e2e: ## the tests of the real binary
 	@.ci/tools $(E2E_TOOLS)
