@@ -91,7 +91,7 @@ func (e *embeddedEtcd) scrub(ctx context.Context) {
 	if e.awaitServing(ctx) == nil {
 		return
 	}
-	for wait.Until(ctx, time.After(e.cfg.Backup.Interval)) {
+	for wait.For(ctx, e.cfg.Backup.Interval) {
 		found, err := e.verify(ctx)
 		switch {
 		case ctx.Err() != nil:

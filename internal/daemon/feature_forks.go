@@ -103,7 +103,7 @@ func (e *embeddedEtcd) handOverForks(ctx context.Context) {
 		if err == nil {
 			pause = firstHandoverPause
 		}
-		if !wait.Until(ctx, time.After(pause)) {
+		if !wait.For(ctx, pause) {
 			return
 		}
 		pause = min(2*pause, longestHandoverPause)
