@@ -17,6 +17,8 @@ linters:
     - unconvert
     - unparam
     - usestdlibvars
+  disable:
+    - govet # `make lint` runs go vet itself
   settings:
     errcheck:
       exclude-functions:

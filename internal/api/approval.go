@@ -126,6 +126,8 @@ type ModulePlan struct {
 	// Provisional is set if it follows a module that has yet to be applied. It is planned again after that,
 	// and the approval holds if the changes are the same.
 	Provisional bool `json:"provisional,omitempty"`
+	// Hooks are those that applying it may run. Each is a name and the commands, cut off after 200 bytes.
+	Hooks []string `json:"hooks,omitempty"`
 	// Omitted counts its changes that only the plan's text in the run's log has.
 	Omitted int `json:"omitted,omitempty"`
 }

@@ -77,6 +77,9 @@ const (
 	ModuleFailed      = "failed"
 )
 
+// MaxHookLine is where each of ModuleResult.Hooks is cut off, in bytes.
+const MaxHookLine = 200
+
 // ModuleResult is what a run did with one module.
 type ModuleResult struct {
 	Name   string `json:"name"`
@@ -86,6 +89,8 @@ type ModuleResult struct {
 	Resources []PlannedResource `json:"resources,omitempty"`
 	// ResourcesOmitted is how many more there are: the list was too long, or the caller may not read the module's state.
 	ResourcesOmitted int `json:"resources_omitted,omitempty"`
+	// Hooks are those that applying its plan may run, if that was left. Each is a name and the commands, cut off after 200 bytes.
+	Hooks []string `json:"hooks,omitempty"`
 	// Step is the one that failed, or is running.
 	Step       string   `json:"step,omitempty"`
 	Message    string   `json:"message,omitempty"`

@@ -30,7 +30,8 @@ var (
 	})
 	CancelSpeculative = declare[CancelSpeculativeParams, Done](Spec{
 		Method: "DELETE", Path: "/chain/speculative", Needs: onModules(acl.Plan),
-		Summary: "Cancel a speculative run",
+		Summary:     "Cancel a speculative run",
+		Description: "The caller must also have `submit` on the chain's pool.",
 	})
 )
 

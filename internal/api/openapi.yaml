@@ -1583,6 +1583,11 @@ components:
         forget:
           description: '`forget` counts the resources that leave the state, and are not destroyed.'
           type: integer
+        hooks:
+          description: '`hooks` are those that applying it may run. Each is a name and the commands, cut off after 200 bytes.'
+          items:
+            type: string
+          type: array
         import:
           description: '`import` counts the existing objects that enter the state.'
           type: integer
@@ -1630,6 +1635,11 @@ components:
           type: integer
         hint:
           type: string
+        hooks:
+          description: '`hooks` are those that applying its plan may run, if that was left. Each is a name and the commands, cut off after 200 bytes.'
+          items:
+            type: string
+          type: array
         import:
           description: '`import` counts the existing objects that enter the state.'
           type: integer
@@ -3811,7 +3821,7 @@ paths:
       summary: Read what was submitted, with its secrets masked
   /api/v1/chain/speculative:
     delete:
-      description: Needs `plan:chains/CHAIN/INSTANCE/*`.
+      description: Needs `plan:chains/CHAIN/INSTANCE/*`. The caller must also have `submit` on the chain's pool.
       parameters:
         - in: query
           name: chain

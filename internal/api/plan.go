@@ -152,10 +152,11 @@ func (r ModuleResult) WithResourcesWithin(room int) ModuleResult {
 	return r
 }
 
-// WithoutResources returns the result with only the number of its resources.
+// WithoutResources returns the result with only the number of its resources. Its hooks take the same rights, and go too.
 func (r ModuleResult) WithoutResources() ModuleResult {
 	r.ResourcesOmitted += len(r.Resources)
 	r.Resources = nil
+	r.Hooks = nil
 	return r
 }
 

@@ -37,12 +37,14 @@ func TestEachRightIncludesThoseBeforeIt(t *testing.T) {
 
 func TestWhoSharesSlots(t *testing.T) {
 	for name, want := range map[string]string{
-		"team/ci":                   "team/ci",
-		"user:ann":                  "user:ann",
-		"oidc:forge:repo:infra/net": "oidc:forge:repo:infra/net",
-		RunNames("shop", "a") + "1": "run:shop",
-		RunNames("shop", "b") + "2": "run:shop",
-		Unrestricted().Name:         "192.0.2.1",
+		"team/ci":                                "team/ci",
+		"user:ann":                               "user:ann",
+		"oidc:forge:repo:infra/net":              "oidc:forge:repo:infra/net",
+		RunNames("shop", "a") + "1":              "run:shop/a",
+		RunNames("shop", "a") + "2":              "run:shop/a",
+		RunNames("shop", "b") + "2":              "run:shop/b",
+		RunNames("workspaces", "acme/net") + "2": "run:workspaces/acme/net",
+		Unrestricted().Name:                      "192.0.2.1",
 	} {
 		caller := newCaller(name)
 		caller.Address = "192.0.2.1"

@@ -7,7 +7,7 @@ import (
 	"tfstate/internal/store/space"
 )
 
-// Measure is a space.Measure. A token counts against whoever made it, and a run's token against its chain.
+// Measure is a space.Measure. A token counts against whoever made it, and a run's token against its run's credential.
 func (t *Tokens) Measure(ctx context.Context, tally *space.Tally) error {
 	for _, prefix := range []string{byNamePrefix, byHashPrefix} {
 		err := space.Each(ctx, t.kv, prefix, func(_ string, token tokenRecord, size space.Size) {

@@ -11,6 +11,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth/acl"
+	"tfstate/internal/auth/audit"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 )
@@ -54,12 +55,21 @@ const (
 	HeldByUser Holder = "user"
 )
 
-// RunNames returns the prefix of the names of the tokens for an instance's runs. No other token's name has it.
-func RunNames(chain, instance string) string { return "run:" + chain + "/" + instance + "/" }
+// RunNames returns the prefix of the names of the tokens for an instance's runs, apart from the speculative ones.
+// No other token's name has it.
+func RunNames(chain, instance string) string { return audit.RunPrefix + chain + "/" + instance + "/" }
+
+// TokenName is the name of the tokens that a worker gets for the run.
+func (r Run) TokenName() string {
+	if r.Speculative {
+		return fmt.Sprint(audit.SpeculativePrefix, r.Chain, "/", r.Instance, "/", r.Number)
+	}
+	return fmt.Sprint(RunNames(r.Chain, r.Instance), r.Number)
+}
 
 // IssueForRun adds a run's token to change. It returns the token, and the hash by which DeleteRunToken knows it.
 func IssueForRun(change *store.Change, run Run, grants []acl.Grant, now time.Time) (value, hash string) {
-	return issue(change, fmt.Sprint(RunNames(run.Chain, run.Instance), run.Number), run, grants, now)
+	return issue(change, run.TokenName(), run, grants, now)
 }
 
 // IssueForLocalRun is IssueForRun for a run on the user's own machine. What that token does is in the user's name.

@@ -14,12 +14,16 @@ import (
 )
 
 // This file is OAuth's authorization code grant, with PKCE. It is how a person in a browser gives a command a session.
-// A code is a record, so any member can exchange it, and only one will.
+// A code is a record, so any member can exchange it, and only one will. The record stays until the code expires,
+// so that a second exchange is noticed.
 
 // codeLifetime leaves time to copy a code from a browser on another machine.
 const codeLifetime = 5 * time.Minute
 
 var errBadCode = problem.New(problem.Unauthenticated, "the code is unknown, has expired, or has been used").Hint("run the login command again")
+
+var errCodeReused = problem.New(problem.Unauthenticated, "the code has been used before, so the session that it gave has been revoked").
+	Hint("run the login command again")
 
 // Authorize makes a code, which the command that has asked can exchange for a session of the caller.
 func (s *Sessions) Authorize(ctx context.Context, caller Caller, login Login, asked api.Authorization) (api.LoginCode, error) {
@@ -54,6 +58,9 @@ func (s *Sessions) Exchange(ctx context.Context, shown CodeExchange) (api.NewSes
 		if err := record.checkExchange(shown, s.now()); err != nil {
 			return api.NewSession{}, err
 		}
+		if record.Code.Session != "" {
+			return api.NewSession{}, s.revokeForReuse(ctx, record.Code.Session, shown.Address)
+		}
 		login, err := record.openLogin(shown.Code)
 		if err != nil {
 			return api.NewSession{}, err
@@ -62,13 +69,39 @@ func (s *Sessions) Exchange(ctx context.Context, shown CodeExchange) (api.NewSes
 		record.Expires = record.Code.SessionExpires
 		record.Address = shown.Address
 		record.Code = nil
+		record, token, err := record.withNewToken(login)
+		if err != nil {
+			return api.NewSession{}, err
+		}
 
+		used := stored.Value
+		used.Login = nil
+		used.Code.Session = api.SessionID(token)
 		key := SessionKeyPrefix + api.SessionID(shown.Code)
 		change := s.kv.Change()
 		change.IfUnchanged(key, stored.Rev)
-		change.Delete(key)
-		return s.add(space.ChargeTo(ctx, audit.CredentialOf(record.Name)), change, record, login)
+		change.Put(key, used)
+		return s.add(space.ChargeTo(ctx, audit.CredentialOf(record.Name)), change, record, token)
 	})
+}
+
+// revokeForReuse ends the session that a code has given, as RFC 6749 asks in 4.1.2, and returns the refusal.
+// Only someone with the verifier gets here. So a code in a browser's history is not enough to log its owner out.
+func (s *Sessions) revokeForReuse(ctx context.Context, id, address string) error {
+	stored, err := store.Get[sessionRecord](ctx, s.kv, SessionKeyPrefix+id)
+	if err != nil {
+		return err
+	}
+	if !stored.Exists() {
+		return errCodeReused
+	}
+	actor := audit.Actor{Name: stored.Value.Name, Address: address}
+	event := stored.Value.event("session.revoke", id)
+	event.Detail += "; its code was used twice"
+	if _, err := s.remove(space.ChargeTo(ctx, audit.CredentialOf(actor.Name)), id, stored, actor, event); err != nil {
+		return err
+	}
+	return errCodeReused
 }
 
 func (r sessionRecord) checkExchange(shown CodeExchange, now time.Time) error {

@@ -76,7 +76,7 @@ func (s *Sessions) Revoke(ctx context.Context, caller Caller, id string) (ended 
 	if err := caller.requireNameOrAdmin(stored.Value.Name); err != nil {
 		return false, err
 	}
-	return s.remove(ctx, id, stored, caller.Actor, "session.revoke")
+	return s.remove(ctx, id, stored, caller.Actor, stored.Value.event("session.revoke", id))
 }
 
 // End is a logout from this address, and reports whether there was such a session.
@@ -87,11 +87,11 @@ func (s *Sessions) End(ctx context.Context, token, address string) (ended bool, 
 		return false, err
 	}
 	actor := audit.Actor{Name: stored.Value.Name, Address: address}
-	return s.remove(space.ChargeTo(ctx, audit.CredentialOf(actor.Name)), api.SessionID(token), stored, actor, "session.end")
+	id := api.SessionID(token)
+	return s.remove(space.ChargeTo(ctx, audit.CredentialOf(actor.Name)), id, stored, actor, stored.Value.event("session.end", id))
 }
 
-func (s *Sessions) remove(ctx context.Context, id string, stored store.Record[sessionRecord], by audit.Actor, action string) (bool, error) {
-	event := audit.Event{Action: action, Target: stored.Value.Name, Detail: stored.Value.describe(id)}
+func (s *Sessions) remove(ctx context.Context, id string, stored store.Record[sessionRecord], by audit.Actor, event audit.Event) (bool, error) {
 	change := s.kv.Change()
 	change.IfUnchanged(SessionKeyPrefix+id, stored.Rev)
 	change.Delete(SessionKeyPrefix + id)

@@ -59,6 +59,8 @@ type codeRecord struct {
 	Challenge   string `json:"challenge"`
 	// SessionExpires is when the session will expire.
 	SessionExpires time.Time `json:"session_expires"`
+	// Session is the ID of the session that the code has been exchanged for.
+	Session string `json:"session,omitempty"`
 }
 
 // end is when the record becomes useless. Only a command's session can have an apply to finish after it has expired.

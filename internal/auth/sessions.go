@@ -116,7 +116,11 @@ func (s *Sessions) addWithinLimit(ctx context.Context, caller Caller, record ses
 		if err := s.requireOwnSession(ctx, change, caller); err != nil {
 			return api.NewSession{}, err
 		}
-		return s.add(ctx, change, record, login)
+		sealed, token, err := record.withNewToken(login)
+		if err != nil {
+			return api.NewSession{}, err
+		}
+		return s.add(ctx, change, sealed, token)
 	})
 }
 
@@ -176,15 +180,11 @@ func (s *Sessions) expiryOf(ctx context.Context, caller Caller, login Login, cli
 }
 
 // add commits the change together with a new session or code.
-func (s *Sessions) add(ctx context.Context, change *store.Change, record sessionRecord, login Login) (api.NewSession, error) {
-	record, token, err := record.withNewToken(login)
-	if err != nil {
-		return api.NewSession{}, err
-	}
+func (s *Sessions) add(ctx context.Context, change *store.Change, record sessionRecord, token string) (api.NewSession, error) {
 	id := api.SessionID(token)
 	change.IfUnchanged(SessionKeyPrefix+id, 0)
 	change.Put(SessionKeyPrefix+id, record)
-	event := audit.Event{Action: "session.begin", Target: record.Name, Detail: record.describe(id)}
+	event := record.event("session.begin", id)
 	if record.Code != nil {
 		event = audit.Event{Action: "session.authorize", Target: record.Name, Detail: record.Client}
 	}
@@ -198,8 +198,8 @@ func (s *Sessions) add(ctx context.Context, change *store.Change, record session
 	return api.NewSession{Session: record.toAPI(id, s.now()), Token: token}, nil
 }
 
-func (r sessionRecord) describe(id string) string {
-	return fmt.Sprintf("%s, of %s, by %s", id, r.Client, r.Method)
+func (r sessionRecord) event(action, id string) audit.Event {
+	return audit.Event{Action: action, Target: r.Name, Detail: fmt.Sprintf("%s, of %s, by %s", id, r.Client, r.Method)}
 }
 
 // makeRoom returns a change that ends as many of a name's sessions as one more would put over the limit.

@@ -251,7 +251,7 @@ func TestACodeGivesOneSessionToTheCommandThatAsked(t *testing.T) {
 	for range 8 {
 		exchanges.Go(func() {
 			session, err := s.Exchange(ctx, good)
-			if err == nil && s.openError(session.Token) == nil && session.Expires.After(s.now().Add(week-time.Hour)) {
+			if err == nil && session.Expires.After(s.now().Add(week-time.Hour)) {
 				granted.Add(1)
 			}
 		})
@@ -265,14 +265,37 @@ func TestACodeGivesOneSessionToTheCommandThatAsked(t *testing.T) {
 	require.ErrorIs(t, err, errBadCode)
 }
 
+func TestASecondUseOfACodeRevokesItsSession(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSessions(t), t.Context()
+	other := s.begin("ann", api.TerraformClient)
+	shown := s.authorize()
+	session, err := s.Exchange(ctx, shown)
+	require.NoError(t, err)
+	require.ErrorIs(t, s.openError(shown.Code), ErrSessionEnded, "a used code is no token either")
+
+	codeAlone := shown
+	codeAlone.Verifier = oauth2.GenerateVerifier()
+	_, err = s.Exchange(ctx, codeAlone)
+	require.ErrorContains(t, err, "made for another login command")
+	require.NoError(t, s.openError(session.Token))
+
+	for range 2 {
+		_, err = s.Exchange(ctx, shown)
+		require.ErrorIs(t, err, errCodeReused)
+		require.ErrorIs(t, s.openError(session.Token), ErrSessionEnded)
+	}
+	require.NoError(t, s.openError(other.Token))
+}
+
 func TestStoredSession(t *testing.T) {
 	t.Parallel()
 	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	want := func(text string) string { return strings.ReplaceAll(text, "AT", `"2026-01-02T03:04:05Z"`) }
 	requireStoredAs(t, want(`{"name":"ann","hash":"ab","client":"console","method":"sso","address":"::1","created":AT,"expires":AT,`+
-		`"login":"AQ==","code":{"redirect_uri":"r","challenge":"c","session_expires":AT}}`), sessionRecord{
+		`"login":"AQ==","code":{"redirect_uri":"r","challenge":"c","session_expires":AT,"session":"s"}}`), sessionRecord{
 		Name: "ann", Hash: "ab", Client: "console", Method: "sso", Address: "::1", Created: at, Expires: at,
-		Login: []byte{1}, Code: &codeRecord{RedirectURI: "r", Challenge: "c", SessionExpires: at},
+		Login: []byte{1}, Code: &codeRecord{RedirectURI: "r", Challenge: "c", SessionExpires: at, Session: "s"},
 	})
 	requireStoredAs(t, want(`{"method":"token","secret":"s","certificates":["AQ=="],"claims":{"sub":["7"]},"time":AT}`),
 		Login{Method: "token", Secret: "s", Certificates: [][]byte{{1}}, Claims: map[string][]string{"sub": {"7"}}, Time: at})

@@ -51,16 +51,7 @@ func (r tokenRecord) toAPI(now time.Time) api.Token {
 	}
 }
 
-// knownGrants leaves out a grant that only a newer member understands, which therefore allows nothing here.
-func (r tokenRecord) knownGrants() []acl.Grant {
-	var grants []acl.Grant
-	for _, text := range r.Grants {
-		if grant, err := acl.ParseGrant(text); err == nil {
-			grants = append(grants, grant)
-		}
-	}
-	return grants
-}
+func (r tokenRecord) knownGrants() []acl.Grant { return acl.KnownGrants(r.Grants) }
 
 func parseGrants(texts []string) ([]acl.Grant, error) {
 	var grants []acl.Grant

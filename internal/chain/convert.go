@@ -16,6 +16,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"tfstate/internal/terraform/nesting"
 	"tfstate/internal/terraform/tfconfig"
 )
 
@@ -64,6 +65,9 @@ func FromText(variable tfconfig.Variable, text string) (json.RawMessage, error) 
 
 // evaluateHCL returns false unless text is an expression without variables and functions.
 func evaluateHCL(text string) (cty.Value, bool) {
+	if nesting.Check([]byte(text)) != nil {
+		return cty.NilVal, false
+	}
 	expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
 	if diags.HasErrors() {
 		return cty.NilVal, false

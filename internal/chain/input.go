@@ -2,6 +2,7 @@ package chain
 
 import (
 	"encoding/json"
+	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -97,11 +98,20 @@ func parseSteps(text string) (steps []string, ok bool) {
 		case hcl.TraverseAttr:
 			steps = append(steps, step.Name)
 		case hcl.TraverseIndex:
+			if step.Key.Type() == cty.Number && !isPlainNumber(step.Key.AsBigFloat()) {
+				return nil, false
+			}
 			key, _ := convert.Convert(step.Key, cty.String) // it is a number or a string
 			steps = append(steps, key.AsString())
 		}
 	}
 	return steps, true
+}
+
+// isPlainNumber is false for one such as 1e999999999, which would take a gigabyte once it is spelt out.
+func isPlainNumber(number *big.Float) bool {
+	exponent := number.MantExp(nil)
+	return !number.IsInf() && -64 <= exponent && exponent <= 64
 }
 
 // PartOf returns the part of an output's value that Path leads to. Its error quotes nothing of the value.

@@ -93,7 +93,8 @@ func Root() *cobra.Command {
 		servecmd.Reload(),
 		servecmd.Serve(),
 	)
-	root.Long = `tfstate stores and locks Terraform and OpenTofu state, sealed and with history.
+	root.Long = `tfstate stores and locks Terraform and OpenTofu state, encrypted and with history.
+It also applies chains of modules in order, from this machine or on workers.
 Start with "tfstate serve", which says what to do next.
 
 The exit status is 0 for success, 1 for failure, and 2 for changes under --detailed-exitcode.`

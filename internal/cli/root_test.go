@@ -28,6 +28,14 @@ func TestEveryCommandChecksItsArgumentsAndSaysWhatItDoes(t *testing.T) {
 	visit(Root())
 }
 
+func TestHelpShowsAFlagWithoutAValueAsItIsTyped(t *testing.T) {
+	cmd, _, err := Root().Find([]string{"state", "list"})
+	require.NoError(t, err)
+	usage := cmd.UsageString()
+	require.Regexp(t, `--json +print JSON`, usage)
+	require.Regexp(t, `--yes +answer yes`, usage)
+}
+
 func TestExitStatuses(t *testing.T) {
 	// The commands of this CLI are not used, but it supplies the server and the environment.
 	cli := commandtest.New(t)

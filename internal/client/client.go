@@ -138,5 +138,6 @@ func parseServer(text string) (string, error) {
 	if !isHTTP || u.Hostname() == "" || strings.ContainsAny(text, "?#") {
 		return "", malformed
 	}
-	return strings.TrimRight(u.String(), "/"), nil
+	// A comma would split the URL once the list has been saved.
+	return strings.ReplaceAll(strings.TrimRight(u.String(), "/"), ",", "%2C"), nil
 }

@@ -105,9 +105,9 @@ func (c *Config) checkExternalEtcd() error {
 	switch {
 	case len(c.Members) > 0:
 		return problem.New(problem.Invalid, "members and etcd_client.endpoints are both set").
-			Hint("with an outside etcd there are no members")
+			Hint("with an external etcd there are no members")
 	case c.Worker.Enabled == "true":
-		return problem.New(problem.Invalid, "with an outside etcd there is no worker inside serve").Hint("run `tfstate chain worker`")
+		return problem.New(problem.Invalid, "with an external etcd there is no worker inside serve").Hint("run `tfstate chain worker`")
 	case c.KeyFile == "" && usesBuiltInCertificate:
 		return problem.New(problem.Invalid, "the built-in certificate needs a key file").
 			Hint("%s, or set tls.certificate, or --no-tls", giveKey)

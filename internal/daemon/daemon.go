@@ -65,12 +65,20 @@ type daemon struct {
 
 // Run serves until ctx ends or a part fails. The log and the advice at the first start go to stderr.
 func Run(ctx context.Context, cfg *config.Config, version string, stderr io.Writer) error {
+	return RunObserved(ctx, cfg, version, stderr, func(*server.Server) {})
+}
+
+// RunObserved is Run, and passes the server to observe once that is ready. Tests list the routes that way.
+func RunObserved(ctx context.Context, cfg *config.Config, version string, stderr io.Writer, observe func(*server.Server)) error {
 	if err := checkOwner(cfg); err != nil {
 		return err
 	}
 	for {
 		d := newDaemon(cfg, version, stderr)
-		err := d.run(ctx, d.etcd.logReady)
+		err := d.run(ctx, func() {
+			observe(d.server)
+			d.etcd.logReady()
+		})
 		if !errors.Is(err, cluster.ErrStartOver) {
 			return err
 		}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"tfstate/internal/api"
 	"tfstate/internal/auth/audit"
 	"tfstate/internal/daemon/upkeep"
 	"tfstate/internal/host/wait"
@@ -67,7 +69,7 @@ func (e *externalEtcd) start(ring *keyring.Ring) (err error) {
 
 func (e *externalEtcd) feature() feature {
 	return feature{
-		routes: v1.ClusterRoutes(nil),
+		routes: refusingClusterRoutes(),
 		open: func(s *openStore) {
 			keys := &legacy.Keys{
 				Store: s.kv, States: s.states, Support: legacy.Support(e.cfg.Legacy),
@@ -82,6 +84,27 @@ func (e *externalEtcd) feature() feature {
 			}
 		},
 	}
+}
+
+// refusingClusterRoutes has each operation on the members say by name that it is not available.
+func refusingClusterRoutes() []server.Route {
+	noMembers := problem.New(problem.Conflict, "there are no members on an external etcd").Hint("etcdctl looks after the members of that etcd")
+	noCheck := problem.New(problem.Conflict, "there is no check for damage on an external etcd, since its servers have no copy of the data").
+		Hint("`tfstate backup save` and `tfstate backup verify` read every version and record")
+	routes := v1.ClusterRoutes(nil)
+	for i, route := range routes {
+		routes[i] = refusing(route, noMembers)
+		if strings.HasSuffix(route.Path, api.CheckCluster.Path) {
+			routes[i] = refusing(route, noCheck)
+		}
+	}
+	return routes
+}
+
+// refusing returns the route of an operation that an external etcd cannot have.
+func refusing(route server.Route, why error) server.Route {
+	route.Handle = func(*server.Request) error { return why }
+	return route
 }
 
 func (e *externalEtcd) open(ctx context.Context) (kv *store.Store, err error) {
@@ -122,7 +145,7 @@ func (e *externalEtcd) reseal(ctx context.Context, kv *store.Store) error {
 
 func (e *externalEtcd) reloadKey(text []byte) error {
 	_, err := e.keys.Take(text, func(*keyring.Ring) error {
-		return problem.New(problem.Invalid, "on an outside etcd, another key takes a restart").Hint("systemctl restart tfstate")
+		return problem.New(problem.Invalid, "on an external etcd, another key takes a restart").Hint("systemctl restart tfstate")
 	})
 	return err
 }

@@ -91,8 +91,7 @@ func (e *embeddedEtcd) handOverForks(ctx context.Context) {
 	if s == nil {
 		return
 	}
-	pause := firstHandoverPause
-	for {
+	for failures := 0; ; failures++ {
 		err := e.handOverPending(ctx, s.Forks)
 		if ctx.Err() != nil {
 			return
@@ -101,12 +100,11 @@ func (e *embeddedEtcd) handOverForks(ctx context.Context) {
 			e.log.Error("cannot hand over the data of a fork yet; it stays on this member's disk", "error", err, "hint", problem.HintOf(err))
 		}
 		if err == nil {
-			pause = firstHandoverPause
+			failures = 0
 		}
-		if !wait.For(ctx, pause) {
+		if !wait.For(ctx, wait.Backoff(firstHandoverPause, longestHandoverPause, failures)) {
 			return
 		}
-		pause = min(2*pause, longestHandoverPause)
 	}
 }
 

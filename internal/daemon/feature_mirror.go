@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
-	"tfstate/internal/chain/notify"
+	"tfstate/internal/host/allowlist"
 	"tfstate/internal/host/disk"
 	"tfstate/internal/host/wait"
 	"tfstate/internal/mirror"
@@ -59,7 +59,7 @@ func (d *daemon) mirrorConfig(s *openStore) mirror.Config {
 	}
 	if d.cfg.Mirror.Upstream {
 		cfg.Upstream = &origin.Client{
-			Allow: notify.Hosts(d.cfg.Mirror.AllowedHosts).Allow, EngineMirror: d.cfg.EngineMirror, EngineKey: d.cfg.EngineMirrorKey,
+			Allow: allowlist.Hosts(d.cfg.Mirror.AllowedHosts).Allow, EngineMirror: d.cfg.EngineMirror, EngineKey: d.cfg.EngineMirrorKey,
 		}
 	}
 	return cfg

@@ -12,10 +12,11 @@ import (
 )
 
 var (
-	offsiteTargets = metric("tfstate_offsite_targets", "Targets in this member's backup.offsite.")
-	offsiteCopying = metric("tfstate_offsite_copying", "1 while this member is the one that sends to them.")
-	offsiteLag     = metric("tfstate_offsite_lag_seconds", "How long the oldest change that one of them lacks has waited. 0 unless this member sends.")
-	offsiteProof   = metric("tfstate_offsite_last_proof_timestamp_seconds",
+	offsiteTargets  = metric("tfstate_offsite_targets", "Targets in this member's backup.offsite.")
+	offsiteCopying  = metric("tfstate_offsite_copying", "1 while this member is the one that sends to them.")
+	offsiteLag      = metric("tfstate_offsite_lag_seconds", "How long the oldest change that one of them lacks has waited. 0 unless this member sends.")
+	offsiteUnpruned = metric("tfstate_offsite_unpruned_targets", "Those of them at which the last pruning failed. 0 unless this member sends.")
+	offsiteProof    = metric("tfstate_offsite_last_proof_timestamp_seconds",
 		"When the target with the oldest proof was last restored and read back. 0 if one never was, or unless this member sends.")
 )
 
@@ -83,14 +84,16 @@ func (d *daemon) collectOffsite(s scrape) {
 		return
 	}
 	var copying bool
-	var lag float64
+	var lag, unpruned float64
 	proof := int64(math.MaxInt64)
 	for _, status := range s.store.offsiteStatus() {
 		copying = copying || status.Copying
 		lag = max(lag, status.Lag)
+		unpruned += oneIf(status.PruneProblem != "")
 		proof = min(proof, max(0, status.LastProof.Unix()))
 	}
 	s.gauge(offsiteCopying, oneIf(copying))
 	s.gauge(offsiteLag, lag)
+	s.gauge(offsiteUnpruned, unpruned)
 	s.gauge(offsiteProof, oneIf(copying)*float64(proof))
 }

@@ -9,6 +9,8 @@ import (
 	"tfstate/internal/store/space"
 )
 
+var policyEvaluations = metric("tfstate_policy_evaluations_total", "Evaluations of a policy on a plan, by result.", "result")
+
 func (d *daemon) policiesFeature() feature {
 	return feature{
 		routes:   v1.PolicyRoutes(),
@@ -16,5 +18,16 @@ func (d *daemon) policiesFeature() feature {
 		open: func(s *openStore) {
 			s.Policies = policy.New(policy.Config{Store: s.kv, Audit: s.Audit, RaiseFormat: s.raiseFormat, Limits: opa.DefaultLimits, Now: time.Now})
 		},
+		collect: collectPolicies,
 	}
+}
+
+func collectPolicies(s scrape) {
+	if s.store == nil {
+		return
+	}
+	counts := &s.store.Policies.Counts
+	s.counter(policyEvaluations, float64(counts.Passed.Load()), "passed")
+	s.counter(policyEvaluations, float64(counts.Denied.Load()), "denied")
+	s.counter(policyEvaluations, float64(counts.Failed.Load()), "failed")
 }

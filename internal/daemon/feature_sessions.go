@@ -15,7 +15,7 @@ func (d *daemon) sessionsFeature() feature {
 		routes:   append(v1.SessionRoutes(d.describeAuthority), oauth.Route(d.server)),
 		open:     func(s *openStore) { s.Sessions = auth.NewSessions(s.Tokens, d.cfg.SessionLifetime, d.metrics) },
 		measures: func(s *openStore) []space.Measure { return []space.Measure{s.Sessions.Measure} },
-		chores:   func(s *openStore) []upkeep.Chore { return []upkeep.Chore{{Run: s.Sessions.Prune}} },
+		chores:   func(s *openStore) []upkeep.Chore { return []upkeep.Chore{{Run: s.Sessions.Prune, Rarely: true}} },
 	}
 }
 

@@ -3,6 +3,8 @@ package daemon
 import (
 	"context"
 
+	"tfstate/internal/problem"
+	"tfstate/internal/server"
 	v1 "tfstate/internal/server/v1"
 	"tfstate/internal/store/space"
 )
@@ -16,7 +18,12 @@ var refusedCredentials = metric("tfstate_credentials_over_share",
 func (d *daemon) spaceFeature() feature {
 	embedded, ok := d.etcd.(*embeddedEtcd)
 	if !ok {
-		return feature{routes: v1.SpaceRoutes(), open: func(s *openStore) { s.kv.SetGate(takingTurns(nil, s.kv.Hold())) }}
+		noShares := problem.New(problem.Conflict, "there are no shares of space on an external etcd, since its quota is not known").
+			Hint("`etcdctl endpoint status` shows its size")
+		return feature{
+			routes: []server.Route{refusing(v1.SpaceRoutes()[0], noShares)},
+			open:   func(s *openStore) { s.kv.SetGate(takingTurns(nil, s.kv.Hold())) },
+		}
 	}
 	return feature{
 		routes: v1.SpaceRoutes(),

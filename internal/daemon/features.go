@@ -31,6 +31,7 @@ func (d *daemon) allFeatures() []feature {
 	return []feature{
 		d.accessFeature(),
 		d.sessionsFeature(),
+		d.identitiesFeature(),
 		d.secretsFeature(),
 		d.statesFeature(),
 		d.policiesFeature(),

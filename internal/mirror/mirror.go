@@ -167,8 +167,8 @@ func (s *Service) List(ctx context.Context, paging api.Paging) (api.Page[api.Arc
 // Status asks every member what it lacks.
 func (s *Service) Status(ctx context.Context) (api.MirrorStatus, error) {
 	status := api.MirrorStatus{MaxSize: s.MaxSize, Members: []api.MirrorMember{}}
-	if s.Files == nil {
-		return status, nil
+	if err := s.checkHasDisk(); err != nil {
+		return status, err
 	}
 	all, err := s.entries(ctx, "")
 	if err != nil {

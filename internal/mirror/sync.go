@@ -9,6 +9,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth/audit"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/mirror/files"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
@@ -35,7 +36,7 @@ func (s *Service) OwnStatus() api.MirrorMember {
 
 // Run keeps this member's files as the index lists them, until ctx ends.
 func (s *Service) Run(ctx context.Context, interval time.Duration) {
-	retry := firstSyncPause
+	failures := 0
 	for {
 		err := s.Sync(ctx)
 		if ctx.Err() != nil {
@@ -46,10 +47,10 @@ func (s *Service) Run(ctx context.Context, interval time.Duration) {
 		}
 		pause := interval
 		if err == nil {
-			retry = firstSyncPause
+			failures = 0
 		} else {
-			pause = min(retry, interval)
-			retry = 2 * pause
+			pause = wait.Backoff(firstSyncPause, interval, failures)
+			failures++
 		}
 		select {
 		case <-ctx.Done():

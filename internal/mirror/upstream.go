@@ -16,9 +16,9 @@ import (
 	"tfstate/internal/auth/audit"
 	"tfstate/internal/host/wait"
 	"tfstate/internal/mirror/archive"
-	"tfstate/internal/mirror/origin"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
+	"tfstate/internal/terraform/release"
 )
 
 const (
@@ -39,8 +39,8 @@ const (
 // Upstream is where the mirror fetches what it lacks. It is an *origin.Client.
 type Upstream interface {
 	Versions(ctx context.Context, name string) ([]api.ArchiveID, error)
-	Locate(ctx context.Context, id api.ArchiveID) (origin.Download, error)
-	Open(ctx context.Context, download origin.Download) (io.ReadCloser, error)
+	Locate(ctx context.Context, id api.ArchiveID) (release.Download, error)
+	Open(ctx context.Context, download release.Download) (io.ReadCloser, error)
 }
 
 type upstreamList struct {

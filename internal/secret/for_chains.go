@@ -13,7 +13,7 @@ import (
 
 // This file is for the server's own use of secrets, on behalf of chains whose submitters could read them.
 
-// versionsOnly is a record without its texts, so that the mirror keeps no secret in memory.
+// versionsOnly is a record without its texts, so that the cache keeps no secret in memory.
 type versionsOnly struct {
 	Values []struct {
 		Version uint64    `json:"version"`

@@ -24,7 +24,7 @@ const (
 	minWord = 32
 )
 
-// fingerprintsOnly is a record without its texts, so that the mirror keeps no secret in memory.
+// fingerprintsOnly is a record without its texts, so that the cache keeps no secret in memory.
 type fingerprintsOnly struct {
 	Values []fingerprinted `json:"values"`
 }

@@ -56,16 +56,16 @@ type Service struct {
 	kv       *store.Store
 	audit    *audit.Log
 	now      func() time.Time
-	versions *store.Mirror[versionsOnly]
+	versions *store.Cache[versionsOnly]
 
-	fingerprints *store.Mirror[fingerprintsOnly]
+	fingerprints *store.Cache[fingerprintsOnly]
 }
 
 // New returns the secrets in kv.
 func New(kv *store.Store, log *audit.Log, now func() time.Time) *Service {
 	return &Service{
 		kv: kv, audit: log, now: now,
-		versions: store.NewMirror[versionsOnly](kv, KeyPrefix), fingerprints: store.NewMirror[fingerprintsOnly](kv, KeyPrefix),
+		versions: store.NewCache[versionsOnly](kv, KeyPrefix), fingerprints: store.NewCache[fingerprintsOnly](kv, KeyPrefix),
 	}
 }
 

@@ -33,7 +33,7 @@ func (s *Server) authenticate(r *Request) error {
 // NoteRefusal counts a credential of this kind that has been refused. It returns the error to answer with.
 func (s *Server) NoteRefusal(r *Request, kind string, err error) error {
 	s.metrics.loginFailures.WithLabelValues(kind).Inc()
-	return s.failedLogins.Note(r.RemoteHost(), err, time.Now())
+	return s.failedLogins.NoteFailure(r.RemoteHost(), err, time.Now())
 }
 
 // IsRefusal reports whether err is one that another credential could avoid.

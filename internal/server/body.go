@@ -8,19 +8,50 @@ import (
 	"sync"
 	"time"
 
+	"tfstate/internal/auth/fair"
 	"tfstate/internal/problem"
 )
 
-// SmallBody reads a whole body of at most limit bytes.
+const (
+	// largeBody is the size from which a body that is read whole needs a slot.
+	largeBody      = 1 << 20
+	maxLargeBodies = 4
+	// MaxJSONValues limits a body that is decoded whole.
+	MaxJSONValues = 100_000
+)
+
+func newLargeBodySlots() *fair.Queue {
+	return fair.New(fair.Config{What: "large requests", Hint: "try again", Slots: maxLargeBodies, SlowAfter: time.Second})
+}
+
+// SmallBody reads a whole body of at most limit bytes. One that may be large takes a slot until the request ends.
 func (r *Request) SmallBody(limit int64) ([]byte, error) {
-	body, err := io.ReadAll(io.LimitReader(r.BodyWithin(StallTimeout), limit+1))
+	from := r.BodyWithin(StallTimeout)
+	if r.ContentLength > limit {
+		_, _ = io.CopyN(io.Discard, from, limit+1) // A client that is still sending may miss the answer.
+		return nil, bodyTooLarge(limit)
+	}
+	mayBeLarge := r.ContentLength > largeBody || r.ContentLength < 0 && limit > largeBody
+	if mayBeLarge {
+		inSlot, release, err := r.largeBodies.AcquireToRead(r.Context(), fair.Request{Owner: r.Caller.SlotOwner(), MaxWait: maxSlotWait}, from)
+		if err != nil {
+			return nil, err
+		}
+		r.releaseSlot = release
+		from = inSlot
+	}
+	body, err := io.ReadAll(io.LimitReader(from, limit+1))
 	if err != nil {
 		return nil, err
 	}
 	if int64(len(body)) > limit {
-		return nil, problem.New(problem.TooLarge, "the body is larger than the limit of %s for this route", problem.Size(limit))
+		return nil, bodyTooLarge(limit)
 	}
 	return body, nil
+}
+
+func bodyTooLarge(limit int64) error {
+	return problem.New(problem.TooLarge, "the body is larger than the limit of %s for this route", problem.Size(limit))
 }
 
 // BodyWithin returns the request's body, which must not stall and must end within the given time.

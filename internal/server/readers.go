@@ -8,8 +8,8 @@ import (
 
 // An answer that is being sent takes up to a few MiB of memory, for as long as the client takes to read it.
 const (
-	maxReaders    = 256
-	maxReaderWait = 15 * time.Second
+	maxReaders  = 256
+	maxSlotWait = 15 * time.Second
 )
 
 func newReaderSlots() *fair.Queue {
@@ -18,7 +18,7 @@ func newReaderSlots() *fair.Queue {
 
 // serveRead serves an authenticated GET in one of the slots for those.
 func (s *Server) serveRead(r *Request) error {
-	turn := fair.Request{Owner: r.Caller.SlotOwner(), MaxWait: maxReaderWait, Interrupt: r.Writer.Interrupt}
+	turn := fair.Request{Owner: r.Caller.SlotOwner(), MaxWait: maxSlotWait, Interrupt: r.Writer.Interrupt}
 	held, release, err := s.readers.Acquire(r.Context(), turn)
 	if err != nil {
 		return err

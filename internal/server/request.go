@@ -8,6 +8,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
 	"tfstate/internal/auth/audit"
+	"tfstate/internal/auth/fair"
 	"tfstate/internal/problem"
 )
 
@@ -26,10 +27,16 @@ type Request struct {
 
 	route  Route
 	daemon Daemon
+	// largeBodies has the slots for those. ReleaseSlot gives back the one that this request holds, if any.
+	largeBodies *fair.Queue
+	releaseSlot func()
 }
 
 func (s *Server) newRequest(w http.ResponseWriter, httpReq *http.Request) *Request {
-	return &Request{Request: httpReq, Writer: &ResponseWriter{ResponseWriter: w}, daemon: s.cfg.Daemon}
+	return &Request{
+		Request: httpReq, Writer: &ResponseWriter{ResponseWriter: w}, daemon: s.cfg.Daemon,
+		largeBodies: s.largeBodies, releaseSlot: func() {},
+	}
 }
 
 // WaitForServices sets r.Services, unless that is set already. It fails if no quorum comes in time.

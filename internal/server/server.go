@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -95,13 +96,18 @@ type Server struct {
 	origins http.CrossOriginProtection
 	// warnings limits the log lines that someone without a credential can cause.
 	warnings     *rate.Limiter
-	failedLogins auth.Failures
-	readers      *fair.Queue
+	failedLogins auth.Attempts
+	// ssoBegun and ssoFinished limit the requests to the provider that someone without a credential can cause.
+	ssoBegun, ssoFinished auth.Attempts
+	readers, largeBodies  *fair.Queue
 }
 
 // New returns a server that has only the routes for health and metrics.
 func New(cfg Config) *Server {
-	s := &Server{cfg: cfg, metrics: newMetrics(cfg.Metrics), warnings: rate.NewLimiter(5, 100), readers: newReaderSlots()}
+	s := &Server{
+		cfg: cfg, metrics: newMetrics(cfg.Metrics), warnings: rate.NewLimiter(5, 100),
+		readers: newReaderSlots(), largeBodies: newLargeBodySlots(),
+	}
 	s.Add(s.healthRoutes()...)
 	return s
 }
@@ -109,12 +115,16 @@ func New(cfg Config) *Server {
 // Add adds routes. It must not be called once the server is serving.
 func (s *Server) Add(routes ...Route) { s.routes = append(s.routes, routes...) }
 
+// Routes lists all that have been added.
+func (s *Server) Routes() []Route { return slices.Clone(s.routes) }
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, httpReq *http.Request) {
 	began := time.Now()
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 
 	r := s.newRequest(w, httpReq)
+	defer func() { r.releaseSlot() }()
 	err := s.serve(r)
 	if problem.KindOf(err) == problem.Damaged {
 		s.cfg.Daemon.FoundDamage()

@@ -79,6 +79,15 @@ func (s *Server) asLogin(r *Request, login auth.Login) (err error) {
 	return err
 }
 
+// BeginSSO returns the provider's page to send a browser to. The provider will send it back to redirectURI.
+func (s *Server) BeginSSO(httpReq *http.Request, redirectURI string) (address string, attempt federated.Attempt, err error) {
+	r := s.newRequest(nil, httpReq)
+	if err := s.ssoBegun.AdmitSSO(r.RemoteHost(), time.Now()); err != nil {
+		return "", attempt, err
+	}
+	return s.cfg.Trust.BeginSSO(r.Context(), redirectURI)
+}
+
 // FinishSSO ends a login through the provider, and begins a session of the console for it.
 func (s *Server) FinishSSO(httpReq *http.Request, attempt federated.Attempt, code string) (api.NewSession, error) {
 	r := s.newRequest(nil, httpReq)
@@ -93,6 +102,10 @@ func (s *Server) FinishSSO(httpReq *http.Request, attempt federated.Attempt, cod
 }
 
 func (s *Server) finishSSO(r *Request, attempt federated.Attempt, code string) (api.NewSession, error) {
+	// An attempt's cookie can be sent again and again until it expires.
+	if err := s.ssoFinished.AdmitSSO(r.RemoteHost(), time.Now()); err != nil {
+		return api.NewSession{}, err
+	}
 	if err := r.WaitForServices(); err != nil {
 		return api.NewSession{}, err
 	}

@@ -29,9 +29,33 @@ type endedLock struct {
 	needed bool
 }
 
+// noLockToForget says until when ForgetLocks would find nothing, if the store stays at the revision rev.
+type noLockToForget struct {
+	rev   int64
+	until time.Time
+}
+
 // ForgetLocks drops what is remembered of locks that have ended and began over 90 days ago.
+// It reads nothing while the store has not changed and no lock has reached that age.
 func (s *Service) ForgetLocks(ctx context.Context) error {
-	return s.forgetLocks(ctx, func(lock endedLock) bool { return s.now().Sub(lock.began) > keepLockRecords })
+	rev, err := s.kv.Revision(ctx)
+	if err != nil {
+		return err
+	}
+	now := s.now()
+	last := s.lastForgetting.Load()
+	if last != nil && last.rev == rev && now.Before(last.until) {
+		return nil
+	}
+	until := now.Add(keepLockRecords)
+	err = s.forgetLocks(ctx, func(lock endedLock) bool {
+		until = earlier(until, lock.began.Add(keepLockRecords))
+		return now.Sub(lock.began) > keepLockRecords
+	})
+	if err == nil {
+		s.lastForgetting.Store(&noLockToForget{rev: rev, until: until})
+	}
+	return err
 }
 
 // ForgetLocksForSpace drops the oldest ended locks of the credentials in excess, ahead of their time.

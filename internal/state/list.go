@@ -182,7 +182,7 @@ func (s *Service) History(
 	if err != nil {
 		return nil, err
 	}
-	keys := store.Range{Prefix: under(name, versionPrefix), Rev: snap.rev}
+	keys := store.Range{Prefix: under(name, versionPrefix), Rev: snap.rev, FirstPage: int64(limit)}
 	if before != 0 {
 		keys.After = versionKey(name, before)
 	}

@@ -99,7 +99,7 @@ func (s *Service) tryMove(ctx context.Context, caller auth.Caller, req MoveReque
 	change.Put(headKey(from.name), head{Last: oldHead.Last, ChangeCount: oldHead.ChangeCount + 1, Scope: blob.NewScope()})
 	change.Delete(currentKey(from.name))
 	change.Delete(versionKey(from.name, current.Number))
-	change.Put(movedKey(from.name), movedName{To: to.name, Last: oldHead.Last})
+	change.Put(movedKey(from.name), movedName{To: to.name, Last: oldHead.Last, Scope: from.scope()})
 
 	s.audit.AddEntry(change, caller.Actor, audit.Event{Action: "state.move", Target: string(from.name), Detail: "to " + string(to.name)})
 	event := audit.Event{Action: "state.move", Target: string(to.name), Detail: "from " + string(from.name)}
@@ -135,6 +135,9 @@ func (s *Service) checkMove(ctx context.Context, caller auth.Caller, from, to sn
 		return err
 	case to.live():
 		return problem.New(problem.Conflict, "there is a state named %s already", to.name).Hint("choose another name, or move that state first")
+	case to.moved.Exists() && to.moved.Value.Scope != from.scope():
+		return problem.New(problem.Conflict, "%s is the former name of a state that was moved to %s", to.name, to.moved.Value.To).
+			Hint("choose another name; or, once nothing uses it any more, free it with `tfstate state rm %s --purge`", to.name.Arg())
 	case versions > 0:
 		return problem.New(problem.Conflict, "the name %s still has the history of another state", to.name).
 			Hint("choose another name; or remove that for good with `tfstate state rm %s --purge`", to.name.Arg())

@@ -84,6 +84,23 @@ func TestAStateCanMoveOnAndBack(t *testing.T) {
 	env.holds(3, doc(3, "s"))
 }
 
+// A client that still has the old address must never get another state there.
+func TestNoOtherStateMovesOntoANameThatAStateHasLeft(t *testing.T) {
+	t.Parallel()
+	left := newHarness(t)
+	left.accepted("", doc(1, "first"))
+	left.moveTo("new")
+	other := left.on(t, "other")
+	other.accepted("", doc(1, "other"))
+	err := other.tryMoveTo(left.name)
+	require.ErrorContains(t, err, "s is the former name of a state that was moved to new")
+	require.Contains(t, problem.HintOf(err), "tfstate state rm s --purge")
+	require.Equal(t, problem.Moved, kindOf(left.read(0)))
+
+	left.must(left.Purge(t.Context(), left.caller, left.name))
+	other.moveTo(left.name).holds(0, doc(1, "other"))
+}
+
 func TestWhatStandsInTheWayOfAMove(t *testing.T) {
 	t.Parallel()
 	env := newHarness(t)

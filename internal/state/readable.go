@@ -17,7 +17,7 @@ import (
 // It scans only under the prefixes of the caller's grants, so that other teams' states cost nothing.
 func (s *Service) readable(ctx context.Context, caller auth.Caller, kind, prefix, from string) iter.Seq2[*store.KeyValue, error] {
 	return func(yield func(*store.KeyValue, error) bool) {
-		for _, granted := range grantedPrefixes(caller, prefix) {
+		for _, granted := range GrantedPrefixes(caller, prefix) {
 			if from > granted && !strings.HasPrefix(from, granted) {
 				continue // all of this prefix comes before from
 			}
@@ -39,8 +39,8 @@ func (s *Service) readable(ctx context.Context, caller auth.Caller, kind, prefix
 	}
 }
 
-// grantedPrefixes narrows a prefix to those under which the caller may read something. They are in order, and do not overlap.
-func grantedPrefixes(caller auth.Caller, prefix string) []string {
+// GrantedPrefixes narrows a prefix to those under which the caller may read something. They are in order, and do not overlap.
+func GrantedPrefixes(caller auth.Caller, prefix string) []string {
 	var prefixes []string
 	for _, grant := range caller.Grants {
 		fixed, _, _ := strings.Cut(grant.Pattern, "*")

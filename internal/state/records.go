@@ -91,6 +91,8 @@ type movedName struct {
 	To api.StateName `json:"to"`
 	// Last is the highest number of the versions that have moved, or are to follow.
 	Last uint64 `json:"last"`
+	// Scope is that of the state. It goes with the state from name to name, and so tells it from any other.
+	Scope blob.Scope `json:"scope"`
 }
 
 // afterChange is the head once the version with this number has become current.

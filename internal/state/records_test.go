@@ -28,7 +28,7 @@ func requireStoredAs[T any](t *testing.T, literal string) T {
 func TestStoredJSON(t *testing.T) {
 	t.Parallel()
 	requireStoredAs[head](t, `{"last":1,"changes":2,"scope":"ab","moving_from":"old"}`)
-	requireStoredAs[movedName](t, `{"to":"new","last":1}`)
+	requireStoredAs[movedName](t, `{"to":"new","last":1,"scope":"old"}`)
 	requireStoredAs[Owner](t, `{"chain":"c","instance":"i","module":"m"}`)
 	requireStoredAs[refusal](t, `{"number":1,"digest":"d","fork":{"member":"a","current":true}}`)
 	requireStoredAs[lockRecord](t, `{"began":"2026-01-02T03:04:05Z","who":"w","operation":"o","jwt":"j","actor":"a","changes":1,"serial":2}`)

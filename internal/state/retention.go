@@ -24,31 +24,41 @@ type Retention struct {
 }
 
 // expired returns those of a state's versions, given newest first, that r no longer keeps.
-func (r Retention) expired(versions []store.Record[version], now time.Time) []store.Record[version] {
-	var out []store.Record[version]
+// Next is when the first of the others will expire, or zero if time alone ends none.
+func (r Retention) expired(versions []store.Record[version], now time.Time) (out []store.Record[version], next time.Time) {
 	var accepted, resolved int
 	// An accepted version's age counts from when the next one replaced it.
 	replaced := now
 	for _, rec := range versions {
 		ver := rec.Value
-		var keep bool
+		var alwaysKept bool
+		var keptUntil time.Time
 		switch {
 		case ver.refused() && ver.Resolution == "":
-			keep = true
+			alwaysKept = true
 		case ver.refused():
 			resolved++
-			keep = resolved <= r.Versions || now.Sub(ver.Time) < r.For
+			alwaysKept = resolved <= r.Versions
+			keptUntil = ver.Time.Add(r.For)
 		default:
 			accepted++
-			deletedLately := ver.deleted() && now.Sub(ver.Deleted) < r.DeletedFor
-			keep = accepted <= max(r.Versions, 1) || now.Sub(replaced) < r.For || deletedLately
+			alwaysKept = accepted <= max(r.Versions, 1)
+			keptUntil = replaced.Add(r.For)
+			restorable := ver.Deleted.Add(r.DeletedFor)
+			if ver.deleted() && restorable.After(keptUntil) {
+				keptUntil = restorable
+			}
 			replaced = ver.Time
 		}
-		if !keep {
+		switch {
+		case alwaysKept:
+		case now.Before(keptUntil):
+			next = earlier(next, keptUntil)
+		default:
 			out = append(out, rec)
 		}
 	}
-	return out
+	return out, next
 }
 
 // purges reports whether the state is deleted, and r no longer keeps it.
@@ -66,17 +76,23 @@ func (r Retention) purges(snap snapshot, now time.Time) bool {
 
 // Prune applies retention to every state and returns how many versions it
 // removed. It goes on past a state that fails, and is safe to run on several members at once.
+//
+// Only the first call reads every state. Later ones read those that have changed, or in which something has expired.
 func (s *Service) Prune(ctx context.Context, retention Retention) (total int, err error) {
-	names, err := s.Names(ctx)
+	s.pruning.mu.Lock()
+	defer s.pruning.mu.Unlock()
+	names, err := s.dueForPruning(ctx, retention)
 	if err != nil {
 		return 0, err
 	}
 	for _, name := range names {
-		removed, stateErr := s.prune(ctx, name, retention)
+		removed, next, stateErr := s.prune(ctx, name, retention)
 		total += removed
-		if stateErr != nil {
-			err = errors.Join(err, fmt.Errorf("prune %s: %w", name, stateErr))
+		if stateErr == nil {
+			s.pruning.set(name, next)
+			continue
 		}
+		err = errors.Join(err, fmt.Errorf("prune %s: %w", name, stateErr))
 		if store.Interrupted(stateErr) {
 			break
 		}
@@ -86,37 +102,51 @@ func (s *Service) Prune(ctx context.Context, retention Retention) (total int, er
 
 // PruneOne applies retention to one state.
 func (s *Service) PruneOne(ctx context.Context, name api.StateName, retention Retention) error {
-	_, err := s.prune(ctx, name, retention)
+	_, _, err := s.prune(ctx, name, retention)
 	return err
 }
 
-// prune returns how many versions it removed.
-func (s *Service) prune(ctx context.Context, name api.StateName, retention Retention) (int, error) {
+// prune returns how many versions it removed, and when to come back.
+func (s *Service) prune(ctx context.Context, name api.StateName, retention Retention) (removed int, next nextPrune, err error) {
 	snap, err := s.loadWithHistory(ctx, name)
 	if err != nil {
-		return 0, err
+		return 0, next, err
 	}
 	now := s.now()
+	// After a removal the state is looked at once more, since a change meanwhile may have held up a part of it.
+	again := nextPrune{at: now}
 	if retention.purges(snap, now) {
-		return s.purgeExpired(ctx, snap)
+		removed, err = s.purgeExpired(ctx, snap)
+		return removed, again, err
 	}
-	// Most states have nothing to remove, which these two checks find out without reading the history.
-	if snap.head.Value.Last <= uint64(retention.Versions) {
-		return 0, nil
-	}
-	count, err := s.countVersions(ctx, name)
+	versions, err := s.versionsIfMoreThan(ctx, snap, retention.Versions)
 	if err != nil {
-		return 0, err
+		return 0, next, err
 	}
-	if count <= retention.Versions {
-		return 0, nil
+	expired, nextExpiry := retention.expired(versions, now)
+	if len(expired) > 0 {
+		removed, err = s.removeAndCollect(ctx, name, expired, "expired")
+		return removed, again, err
 	}
+	last := snap.current.Value
+	next = nextPrune{at: nextExpiry, atAnyChange: snap.unresolved > 0 || last.deleted() && snap.lock.Exists()}
+	purge := last.Deleted.Add(retention.DeletedFor)
+	if last.deleted() && purge.After(now) {
+		next.at = earlier(next.at, purge)
+	}
+	return 0, next, nil
+}
 
-	versions, err := s.versions(ctx, name)
-	if err != nil {
-		return 0, err
+// versionsIfMoreThan returns none of a history that is short. Most are, and it finds that out without reading them.
+func (s *Service) versionsIfMoreThan(ctx context.Context, snap snapshot, most int) ([]store.Record[version], error) {
+	if snap.head.Value.Last <= uint64(most) {
+		return nil, nil
 	}
-	return s.removeAndCollect(ctx, name, retention.expired(versions, now), "expired")
+	count, err := s.countVersions(ctx, snap.name)
+	if err != nil || count <= most {
+		return nil, err
+	}
+	return s.versions(ctx, snap.name)
 }
 
 // purgeExpired returns how many versions it removed. A state that has changed since snap is left for the next round.

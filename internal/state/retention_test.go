@@ -1,10 +1,14 @@
 package state
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"tfstate/internal/api"
 	"tfstate/internal/e2e/fixture"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/storetest"
@@ -91,6 +95,55 @@ func TestDeletedStatesStayForTheirTime(t *testing.T) {
 	require.Equal(t, []string{"write", "delete", "purge"}, gone.actions())
 	require.Equal(t, "4:current 3:past", reused.history())
 	disputed.holds(2, doc(2, "only copy"))
+}
+
+func TestADeletedStateIsPurgedOnceItIsUnlocked(t *testing.T) {
+	t.Parallel()
+	env := newHarness(t)
+	env.accepted("", doc(1, ""))
+	env.must(env.Delete(t.Context(), env.caller, env.name))
+	env.lock("a")
+	env.pruneAfter(31)
+	require.Equal(t, "1:past", env.history())
+	env.unlock("a")
+	env.pruneAfter(0)
+	require.Empty(t, env.history())
+}
+
+func TestPruningByItsScheduleMissesNothing(t *testing.T) {
+	t.Parallel()
+	env := newHarness(t)
+	ctx := t.Context()
+	random := rand.New(rand.NewPCG(1, 2))
+	var pruned int
+	for step := range uint64(200) {
+		one := env.on(t, api.StateName(fmt.Sprint(random.IntN(3))))
+		// Any of these may be refused, depending on what came before.
+		switch random.IntN(12) {
+		case 0, 1, 2, 3:
+			_, _ = one.write("", doc(step, ""))
+		case 4:
+			_, _ = one.write("unknown", doc(step, "refused"))
+		case 5, 6:
+			_, _ = one.Dismiss(ctx, one.caller, one.name, 0)
+		case 7:
+			_, _ = one.Delete(ctx, one.caller, one.name)
+		case 8:
+			_, _ = one.Restore(ctx, one.caller, one.name)
+		default:
+			env.clock.Skip(time.Duration(random.IntN(20)) * day)
+		}
+		removed, err := env.Prune(ctx, policy)
+		require.NoError(t, err)
+		pruned += removed
+
+		unscheduled := *env.Service
+		unscheduled.pruning = &pruneSchedule{}
+		missed, err := unscheduled.Prune(ctx, policy)
+		require.NoError(t, err)
+		require.Zero(t, missed, "step %d", step)
+	}
+	require.Greater(t, pruned, 30)
 }
 
 func TestAFullDatabaseStillOpensReadsUnlocksPrunesAndPurges(t *testing.T) {

@@ -8,6 +8,7 @@ package state
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"tfstate/internal/auth/audit"
@@ -45,6 +46,9 @@ type Service struct {
 	now     func() time.Time
 	uploads *fair.Queue
 	outputs fair.Lanes
+	// These are pointers because the service gets copied.
+	pruning        *pruneSchedule
+	lastForgetting *atomic.Pointer[noLockToForget]
 	// legacy is set only in the copy of the service that handles one request on an external etcd. See legacy_keys.go.
 	legacy LegacyKeys
 }
@@ -54,6 +58,7 @@ func New(kv *store.Store, blobs *blob.Store, log *audit.Log, limits Limits, now 
 	return &Service{
 		kv: kv, blobs: blobs, audit: log, limits: limits, now: now,
 		uploads: limits.NewUploadSlots(), outputs: newOutputSlots(),
+		pruning: &pruneSchedule{}, lastForgetting: &atomic.Pointer[noLockToForget]{},
 		RaiseFormat: func(context.Context, *store.Change) error { return nil },
 	}
 }

@@ -60,14 +60,7 @@ func secretGrantsOf(caller auth.Caller) (grants []string) {
 	return grants
 }
 
-func (v version) writerGrants() (grants []acl.Grant) {
-	for _, text := range v.SecretGrants {
-		if grant, err := acl.ParseGrant(text); err == nil {
-			grants = append(grants, grant)
-		}
-	}
-	return grants
-}
+func (v version) writerGrants() []acl.Grant { return acl.KnownGrants(v.SecretGrants) }
 
 // Find returns the version with the given number. For 0, that is the current one, or the last of a deleted state.
 func (s *Service) Find(ctx context.Context, caller auth.Caller, name api.StateName, number uint64) (Stored, error) {

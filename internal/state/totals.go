@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -39,16 +40,33 @@ func (s *Service) Totals(ctx context.Context) (Totals, error) {
 	return totals, err
 }
 
-// Revisions returns, from this member's copy, the revision at which each state's current version last changed.
-func (s *Service) Revisions(ctx context.Context) (map[api.StateName]int64, error) {
-	revisions := map[api.StateName]int64{}
-	for kv, err := range s.kv.Scan(ctx, store.Range{Prefix: currentPrefix, KeysOnly: true, Local: true, PageSize: 10_000}) {
+// Revision is that of the store, at which a state's current version last changed.
+type Revision struct {
+	Name api.StateName
+	Rev  int64
+}
+
+// Revisions returns, from this member's copy, those of the states under each of the prefixes.
+func (s *Service) Revisions(ctx context.Context, prefixes []string) (map[string][]Revision, error) {
+	byPrefix := map[string][]Revision{}
+	for batch := range slices.Chunk(prefixes, store.MaxLocalGets) {
+		var gets []clientv3.Op
+		for _, prefix := range batch {
+			gets = append(gets, clientv3.OpGet(currentPrefix+prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly(), clientv3.WithSerializable()))
+		}
+		got, err := s.kv.Read(ctx, gets...)
 		if err != nil {
 			return nil, err
 		}
-		revisions[nameIn(kv.Key, currentPrefix)] = kv.ModRevision
+		for i, prefix := range batch {
+			var revisions []Revision
+			for _, kv := range got.All(i) {
+				revisions = append(revisions, Revision{Name: nameIn(kv.Key, currentPrefix), Rev: kv.ModRevision})
+			}
+			byPrefix[prefix] = revisions
+		}
 	}
-	return revisions, nil
+	return byPrefix, nil
 }
 
 // Names returns every name that has been used, without reading any record that could be damaged.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 
@@ -26,6 +27,11 @@ func (s *Store) Foreign() Foreign {
 // Read is as Store.Read.
 func (f Foreign) Read(ctx context.Context, gets ...clientv3.Op) (Snapshot, error) {
 	return f.raw.Read(ctx, gets...)
+}
+
+// Scan is as Store.Scan.
+func (f Foreign) Scan(ctx context.Context, r Range) iter.Seq2[*KeyValue, error] {
+	return f.raw.Scan(ctx, r)
 }
 
 // Ours reports whether key lies under the store's prefix.

@@ -2,84 +2,99 @@ package store
 
 import (
 	"slices"
+	"strings"
 	"sync"
 )
 
 const (
-	// hintGap is how many keys lie between two hints when they are set.
+	// hintGap is how many keys may lie between two hints before another hint is worth its memory.
 	hintGap = 64
-	// maxHints bounds the memory of the hints. It is enough for half a million keys at the full density.
+	// maxHints bounds the memory of the hints. It is enough for about half a million keys at the full density.
 	maxHints = 8192
 	// noEnd is how etcd spells the end of a range that goes on to the last key.
 	noEnd = "\x00"
 )
 
-// rangeHints is a sorted sample of the keys that scans have seen.
+// hint is a place among the keys, which need not be a key itself.
+type hint struct {
+	at string
+	// keys is how many lay between this hint and the next, when they were last counted.
+	keys int
+}
+
+// rangeHints remembers how the keys are spread, as far as scans have counted them.
 //
 // etcd counts every key in a range, whatever the limit. A page that is read up to the end of its prefix therefore
 // costs as much as all the keys that follow it. So Scan ends the range of each page at a nearby hint.
 //
 // Hints only save time. A scan is correct with any hints or none, so a write never has to update them.
 type rangeHints struct {
-	mu   sync.Mutex
-	keys []string
+	mu     sync.Mutex
+	sorted []hint
 }
 
-// hintsToCover returns how many hints a range must reach over to hold this many keys.
-// It adds one because the first hint may come right after the start of the range.
-func hintsToCover(keys int64) int { return int((keys+hintGap-1)/hintGap) + 1 }
-
-// rangeEnd returns the nth hint after from, or end if that comes first.
-func (h *rangeHints) rangeEnd(from string, n int, end string) string {
+// rangeEnd returns the furthest hint up to which at most this many keys are expected after from.
+// That is at least the next hint, and at most end.
+func (h *rangeHints) rangeEnd(from, end string, keys int) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	next, found := slices.BinarySearch(h.keys, from)
-	if found {
-		next++
+	next := h.position(keyAfter(from))
+	if next > 0 {
+		keys -= h.sorted[next-1].keys
 	}
-	if nth := next + n - 1; nth < h.position(end) {
-		return h.keys[nth]
+	for _, ahead := range h.sorted[next:max(next, h.endPosition(end))] {
+		keys -= ahead.keys
+		if keys < 0 {
+			return ahead.at
+		}
 	}
 	return end
 }
 
-// position returns the index of the first hint that is not before the given end of a range.
-func (h *rangeHints) position(end string) int {
-	if end == noEnd {
-		return len(h.keys)
-	}
-	i, _ := slices.BinarySearch(h.keys, end)
+// position returns the index of the first hint that is not before key.
+func (h *rangeHints) position(key string) int {
+	i, _ := slices.BinarySearchFunc(h.sorted, key, func(one hint, key string) int { return strings.Compare(one.at, key) })
 	return i
 }
 
-// learn corrects the hints of a range, given all the keys in it.
-func (h *rangeHints) learn(from, to string, kvs []*KeyValue) {
+// endPosition is position for the end of a range.
+func (h *rangeHints) endPosition(end string) int {
+	if end == noEnd {
+		return len(h.sorted)
+	}
+	return h.position(end)
+}
+
+// replace puts fresh hints in the place of those from the first of them up to end.
+func (h *rangeHints) replace(fresh []hint, end string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-
-	// Hints whose keys have been deleted would make later scans read many empty pages.
-	first, _ := slices.BinarySearch(h.keys, from)
-	if last := h.position(to); last-first > 2*len(kvs)/hintGap+1 {
-		h.keys = slices.Delete(h.keys, first, last)
+	h.sorted = slices.Replace(h.sorted, h.position(fresh[0].at), h.endPosition(end), fresh...)
+	for len(h.sorted) > maxHints {
+		h.dropEverySecond()
 	}
+}
 
-	// A hint is added in the middle of every stretch of two gaps that has none.
-	for ; len(kvs) > 2*hintGap; kvs = kvs[hintGap:] {
-		if len(h.keys) == maxHints {
-			h.dropEverySecond()
-		}
-		i, _ := slices.BinarySearch(h.keys, string(kvs[1].Key))
-		if i == len(h.keys) || h.keys[i] > string(kvs[2*hintGap].Key) {
-			h.keys = slices.Insert(h.keys, i, string(kvs[hintGap].Key))
-		}
+// merge leaves at most one hint in a range that has few keys. Hints among deleted keys would cause many empty pages.
+func (h *rangeHints) merge(from, to string, keys int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	first, last := h.position(from), h.endPosition(to)
+	if first < last {
+		h.sorted[first].keys = keys
+		h.sorted = slices.Delete(h.sorted, first+1, last)
 	}
 }
 
 // dropEverySecond makes room. The ranges that are still in use get their hints back when they are next scanned.
 func (h *rangeHints) dropEverySecond() {
-	half := len(h.keys) / 2
-	for i := range half {
-		h.keys[i] = h.keys[2*i+1]
+	kept := h.sorted[:0]
+	for i, one := range h.sorted {
+		if i%2 == 0 {
+			kept = append(kept, one)
+		} else {
+			kept[len(kept)-1].keys += one.keys
+		}
 	}
-	h.keys = slices.Delete(h.keys, half, len(h.keys))
+	h.sorted = kept
 }

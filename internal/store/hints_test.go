@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,19 +17,42 @@ func TestHintsStayBoundedAndKeepTheLatestRangeDense(t *testing.T) {
 	t.Parallel()
 	const hintsPerRange = 100
 	var hints rangeHints
-	kvs := make([]*KeyValue, hintsPerRange*hintGap)
-	for i := range kvs {
-		kvs[i] = &KeyValue{Key: fmt.Appendf(nil, "000/%04d", i)}
-	}
-	for n := range 3 * maxHints / hintsPerRange {
+	ranges := 3 * maxHints / hintsPerRange
+	for n := range ranges {
 		prefix := fmt.Sprintf("%03d/", n)
-		for _, kv := range kvs {
-			copy(kv.Key, prefix)
+		var fresh []hint
+		for i := range hintsPerRange {
+			fresh = append(fresh, hint{at: fmt.Sprintf("%s%02d", prefix, i), keys: hintGap})
 		}
-		hints.learn(prefix, prefix+"~", kvs)
-		require.LessOrEqual(t, len(hints.keys), maxHints)
-		require.Less(t, hints.rangeEnd(prefix, hintsPerRange/2-2, noEnd), prefix+"~")
-		require.NotEqual(t, noEnd, hints.rangeEnd(prefix, hintsPerRange/2-2, noEnd))
+		hints.replace(fresh, prefix+"~")
+		require.LessOrEqual(t, len(hints.sorted), maxHints)
+		end := hints.rangeEnd(prefix+"50", noEnd, 10*hintGap)
+		require.Contains(t, []string{prefix + "59", prefix + "60"}, end)
 	}
-	require.True(t, slices.IsSorted(hints.keys))
+	require.True(t, slices.IsSortedFunc(hints.sorted, func(a, b hint) int { return strings.Compare(a.at, b.at) }))
+	var keys int
+	for _, one := range hints.sorted {
+		keys += one.keys
+	}
+	require.Equal(t, ranges*hintsPerRange*hintGap, keys)
+}
+
+// FuzzCutsAfter takes any bytes, since the keys of another program are scanned too.
+func FuzzCutsAfter(f *testing.F) {
+	f.Add("a/123", "a0")
+	f.Add("a/123", noEnd)
+	f.Add("\xff\xff", noEnd)
+	f.Add("a\xff\x00\xc3\xa4", "b")
+	f.Add("a", "a\x00\x00")
+	f.Fuzz(func(t *testing.T, key, end string) {
+		if key == "" || end != noEnd && keyAfter(key) >= end {
+			return // A range is divided only if it has keys after this one.
+		}
+		previous := key
+		for _, cut := range cutsAfter(key, end) {
+			require.Less(t, previous, cut)
+			previous = cut
+		}
+		require.True(t, end == noEnd || previous < end)
+	})
 }

@@ -18,6 +18,9 @@ type KeyValue = mvccpb.KeyValue
 // Snapshot is the answer to several reads made at one revision.
 type Snapshot struct{ resp *clientv3.TxnResponse }
 
+// MaxLocalGets is the most gets in one Read if all are serializable. On an external etcd, Read adds one.
+const MaxLocalGets = MaxOps - 1
+
 // Read runs up to MaxOps gets as one linearizable read, unless all of them are serializable.
 func (s *Store) Read(ctx context.Context, gets ...clientv3.Op) (Snapshot, error) {
 	if s.backend.External && !slices.ContainsFunc(gets, linearizable) {

@@ -8,11 +8,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-const (
-	defaultPageSize = 500
-	// lookAheadKeys is how many keys a scan lists ahead of itself, to set hints in a long range that has none.
-	lookAheadKeys = 1 << 15
-)
+const defaultPageSize = 500
 
 // Range selects the keys of a scan.
 type Range struct {
@@ -29,7 +25,7 @@ type Range struct {
 	// PageSize is the most keys that are in memory at once; 500 by default.
 	PageSize int64
 	// FirstPage is for a caller that usually stops early. If it is set, the first page has
-	// about this many keys, and the following ones double in size up to PageSize.
+	// at most this many keys, and the following ones double in size up to PageSize.
 	FirstPage int64
 }
 
@@ -41,20 +37,14 @@ func (s *Store) Scan(ctx context.Context, r Range) iter.Seq2[*KeyValue, error] {
 	return func(yield func(*KeyValue, error) bool) {
 		from := max(r.Prefix, r.From, keyAfter(r.After))
 		end := clientv3.GetPrefixRangeEnd(r.Prefix)
-		reach := hintsToCover(cmp.Or(r.FirstPage, r.PageSize))
+		limit := min(cmp.Or(r.FirstPage, r.PageSize), r.PageSize)
 		for {
-			to := s.hints.rangeEnd(from, reach, end)
-			page, next, err := s.readPage(ctx, r, from, to)
+			page, next, err := s.readPage(ctx, r, from, end, limit)
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			// etcd had to count far more keys than it returned, so the rest of the range lacks hints.
-			// They are set even if the caller stops within this page, since a list comes back for the next.
-			if int64(page.Count(0)) > 8*max(r.PageSize, hintGap) {
-				s.lookAhead(ctx, r.Rev, next, to)
-			}
-			for _, kv := range page.All(0) {
+			for _, kv := range page {
 				if !yield(kv, nil) {
 					return
 				}
@@ -62,48 +52,41 @@ func (s *Store) Scan(ctx context.Context, r Range) iter.Seq2[*KeyValue, error] {
 			if next == end {
 				return
 			}
-			if next == to {
-				reach = min(2*reach, maxHints)
-			} else {
-				reach = hintsToCover(r.PageSize)
-			}
 			from = next
+			limit = min(limit+int64(len(page)), r.PageSize)
 		}
 	}
 }
 
-// readPage reads the first page of the keys between from and to, and updates the hints with it.
-// Next is where the following page begins, which is to unless the page is full.
-func (s *Store) readPage(ctx context.Context, r Range, from, to string) (page Snapshot, next string, err error) {
-	page, err = s.Read(ctx, r.get(from, to))
+// readPage reads some of the first keys between from and end, and corrects the hints by what etcd has counted.
+// Next is where the following page begins.
+func (s *Store) readPage(ctx context.Context, r Range, from, end string, limit int64) (page []*KeyValue, next string, err error) {
+	reach := 2 * max(int(limit), hintGap)
+	to := s.hints.rangeEnd(from, end, reach)
+	got, err := s.Read(ctx, r.get(from, to, limit))
 	if err != nil {
-		return Snapshot{}, "", err
+		return nil, "", err
 	}
-	kvs := page.All(0)
-	next = to
-	if int64(len(kvs)) == r.PageSize {
-		next = keyAfter(string(kvs[len(kvs)-1].Key))
+	page = got.All(0)
+	counted := got.Count(0)
+	switch {
+	case counted > 2*reach:
+		// This is done even if the caller stops within this page, since a list comes back for the next.
+		s.divide(ctx, r.Rev, from, to, page)
+	case counted <= hintGap:
+		s.hints.merge(from, to, counted)
 	}
-	s.hints.learn(from, next, kvs)
-	return page, next, nil
-}
-
-// lookAhead sets hints ahead of a scan. Without it, the time of a first scan would grow with the square of its length.
-// The embedded etcd lists keys from its index in memory, which costs little.
-// An external etcd may be an older one, which reads every value even to list keys, so it is not asked.
-func (s *Store) lookAhead(ctx context.Context, rev int64, from, to string) {
-	if s.backend.External {
-		return
+	if int64(len(page)) < limit {
+		return page, to, nil
 	}
-	keys := Range{Rev: rev, KeysOnly: true, Local: true, PageSize: lookAheadKeys}
-	_, _, _ = s.readPage(ctx, keys, from, to) // a failure only costs time
+	return page, keyAfter(string(page[len(page)-1].Key)), nil
 }
 
 // keyAfter returns the first possible key that sorts after key.
 func keyAfter(key string) string { return key + "\x00" }
 
-func (r Range) get(from, to string) clientv3.Op {
-	opts := []clientv3.OpOption{clientv3.WithRange(to), clientv3.WithLimit(r.PageSize), clientv3.WithRev(r.Rev)}
+func (r Range) get(from, to string, limit int64) clientv3.Op {
+	opts := []clientv3.OpOption{clientv3.WithRange(to), clientv3.WithLimit(limit), clientv3.WithRev(r.Rev)}
 	if r.KeysOnly {
 		opts = append(opts, clientv3.WithKeysOnly())
 	}

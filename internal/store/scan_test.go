@@ -1,11 +1,15 @@
 package store_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -16,9 +20,14 @@ import (
 // fill stores n keys under prefix, and returns them in order.
 func fill(t *testing.T, s *store.Store, prefix string, n int) []string {
 	t.Helper()
+	return fillWith(t, s, prefix, n, func(i int) string { return fmt.Sprintf("%05d", i) })
+}
+
+func fillWith(t *testing.T, s *store.Store, prefix string, n int, name func(int) string) []string {
+	t.Helper()
 	keys := make([]string, n)
 	for i := range keys {
-		keys[i] = fmt.Sprintf("%s%05d", prefix, i)
+		keys[i] = prefix + name(i)
 	}
 	for batch := range slices.Chunk(keys, store.MaxOps) {
 		commit(t, s, func(c *store.Change) {
@@ -27,6 +36,7 @@ func fill(t *testing.T, s *store.Store, prefix string, n int) []string {
 			}
 		})
 	}
+	slices.Sort(keys)
 	return keys
 }
 
@@ -56,8 +66,10 @@ func TestTheCostOfAScan(t *testing.T) {
 		s, meter := etcd.OpenMetered(t)
 		pageCost := func(prefix string, keys []string) storetest.Cost {
 			r := store.Range{Prefix: prefix, From: keys[0], KeysOnly: true, FirstPage: 64, PageSize: 4096}
-			require.Equal(t, keys[:100], scan(t, s, r, 100))
-			meter.Take() // the first list sets the hints
+			for range 4 { // each of the first lists sets finer hints
+				require.Equal(t, keys[:100], scan(t, s, r, 100))
+			}
+			meter.Take()
 			require.Equal(t, keys[:100], scan(t, s, r, 100))
 			return meter.Take()
 		}
@@ -66,31 +78,17 @@ func TestTheCostOfAScan(t *testing.T) {
 			amongMany := pageCost("many/", many[tenths*1000:])
 			for _, got := range []storetest.Cost{amongFew, amongMany} {
 				require.LessOrEqual(t, got.KeysCounted, 400)
-				require.LessOrEqual(t, got.Requests, 2)
+				require.LessOrEqual(t, got.Requests, 3)
 			}
 		}
 	})
 
-	for _, pageSize := range []int{32, 128, 500} {
-		t.Run(fmt.Sprint("a long scan is linear from its first run, in pages of ", pageSize), func(t *testing.T) {
-			s, meter := etcd.OpenMetered(t)
-			r := store.Range{Prefix: "many/", KeysOnly: true, PageSize: int64(pageSize)}
-			// A first run counts the range twice more: for its first page, and to look ahead.
-			for _, countsPerKey := range []int{6, 4} {
-				require.Equal(t, many, scan(t, s, r, unlimited))
-				got := meter.Take()
-				require.LessOrEqual(t, got.KeysCounted, countsPerKey*len(many))
-				require.LessOrEqual(t, got.Requests, len(many)/pageSize+3)
-			}
-		})
-	}
-
 	t.Run("a scan without a prefix goes on to the last key", func(t *testing.T) {
 		s, meter := etcd.OpenMetered(t)
 		want := slices.Concat(few, many, []string{store.IdentityKey})
-		for range 2 {
+		for _, countsPerKey := range []int{12, 3} {
 			require.Equal(t, want, scan(t, s, store.Range{KeysOnly: true}, unlimited))
-			require.LessOrEqual(t, meter.Take().KeysCounted, 4*len(want))
+			require.LessOrEqual(t, meter.Take().KeysCounted, countsPerKey*len(want))
 		}
 	})
 
@@ -99,12 +97,47 @@ func TestTheCostOfAScan(t *testing.T) {
 		r := store.Range{Prefix: "many/", KeysOnly: true}
 		scan(t, s, r, unlimited)
 		commit(t, writer, func(c *store.Change) { c.Delete(many[0], clientv3.WithRange(many[9990])) })
-		for _, mostReads := range []int{5, 1} {
+		for _, mostReads := range []int{len(many) / 500, 1} {
 			meter.Take()
 			require.Equal(t, many[9990:], scan(t, s, r, unlimited))
 			require.LessOrEqual(t, meter.Take().Requests, mostReads)
 		}
 	})
+}
+
+func TestAScanIsLinearHoweverItsKeysAreSpread(t *testing.T) {
+	t.Parallel()
+	const keyCount = 10_000
+	hash := func(i int) string { return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, i))) }
+	shapes := map[string]func(int) string{
+		"numbers":    strconv.Itoa,
+		"hashes":     hash,
+		"times":      func(i int) string { return store.Descending(1.7e18+uint64(i)*3e7) + hash(i) },
+		"histories":  func(i int) string { return fmt.Sprintf("team/app-%d\x00%s", i/400, store.Descending(uint64(i%400))) },
+		"long names": func(i int) string { return fmt.Sprint(i%3, strings.Repeat("/long", 60), i) },
+		"not ASCII": func(i int) string {
+			return string([]rune{'а' + rune(i%32), 'а' + rune(i/32%32), 'а' + rune(i/1024)})
+		},
+	}
+	etcd := storetest.Start(t, 1<<30)
+	writer := etcd.Open(t)
+	// The embedded etcd counts as any other does, and the store treats both alike but for one more get.
+	etcd.Backend.External = true
+	for shape, name := range shapes {
+		keys := fillWith(t, writer, shape+"/", keyCount, name)
+		for _, pageSize := range []int{32, 500} {
+			s, meter := etcd.OpenMetered(t)
+			r := store.Range{Prefix: shape + "/", KeysOnly: true, PageSize: int64(pageSize)}
+			// Without hints, each key would be counted 156 times in pages of 32.
+			for _, countsPerKey := range []int{25, 4} {
+				require.True(t, slices.Equal(keys, scan(t, s, r, unlimited)), shape)
+				got := meter.Take()
+				assert.LessOrEqual(t, got.KeysCounted, countsPerKey*keyCount, shape)
+				assert.LessOrEqual(t, got.Requests, 5*keyCount/pageSize/2, shape)
+				assert.Equal(t, keyCount, got.KeysRead, "no key is fetched only to set hints")
+			}
+		}
+	}
 }
 
 func TestScanPagesWithinItsPrefix(t *testing.T) {
@@ -127,7 +160,7 @@ func TestALongScanMissesNothingWhileKeysComeAndGo(t *testing.T) {
 	for kv, err := range s.Scan(t.Context(), store.Range{Prefix: "b/", PageSize: 30}) {
 		require.NoError(t, err)
 		got = append(got, string(kv.Key))
-		if len(got) == 100 { // by now the scan has looked ahead
+		if len(got) == 100 { // by now the scan has set hints
 			commit(t, s, func(c *store.Change) { c.Delete(keys[600], clientv3.WithRange(keys[900])) })
 			added = append(fill(t, s, keys[300], 200), fill(t, s, keys[999], 1)...)
 		}

@@ -240,14 +240,14 @@ func TestStoredJSONOfTheIdentity(t *testing.T) {
 	require.Equal(t, stored, string(got))
 }
 
-func TestMirrorFollowsChangesAndSkipsADamagedRecord(t *testing.T) {
+func TestCacheFollowsChangesAndSkipsADamagedRecord(t *testing.T) {
 	t.Parallel()
 	s := storetest.New(t)
-	mirror := store.NewMirror[string](s, "m/")
+	cache := store.NewCache[string](s, "m/")
 	put(t, s, "m/a", "first")
 	put(t, s, "m/b", "first")
 	put(t, s, "m/c", "first")
-	before, err := mirror.Current(t.Context())
+	before, err := cache.Current(t.Context())
 	require.NoError(t, err)
 
 	commit(t, s, func(c *store.Change) {
@@ -255,7 +255,7 @@ func TestMirrorFollowsChangesAndSkipsADamagedRecord(t *testing.T) {
 		c.Delete("m/b")
 		c.PutSealed("m/damaged", []byte("not sealed"))
 	})
-	after, err := mirror.Local(t.Context())
+	after, err := cache.Local(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, map[string]store.Record[string]{"a": get(t, s, "m/a"), "c": get(t, s, "m/c")}, after)
 	require.Equal(t, "first", before["a"].Value, "a map that was handed out must not change")

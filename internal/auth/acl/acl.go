@@ -89,6 +89,17 @@ type Grant struct {
 // Everything is the grant that includes all others.
 var Everything = Grant{Admin, "*"}
 
+// KnownGrants reads stored grants. It leaves out one that only a newer member understands, which therefore allows nothing here.
+func KnownGrants(texts []string) []Grant {
+	var grants []Grant
+	for _, text := range texts {
+		if grant, err := ParseGrant(text); err == nil {
+			grants = append(grants, grant)
+		}
+	}
+	return grants
+}
+
 // ParseGrant reads RIGHT:PATTERN, "metrics" or "backup". Like a name, a pattern loses one leading and one trailing slash.
 func ParseGrant(text string) (Grant, error) {
 	word, pattern, _ := strings.Cut(text, ":")

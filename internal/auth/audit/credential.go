@@ -1,17 +1,23 @@
 package audit
 
-import "strings"
+import (
+	"path"
+	"strings"
+)
+
+// Each run has a token of its own, whose name is one of these prefixes and CHAIN/INSTANCE/NUMBER.
+const (
+	RunPrefix         = "run:"
+	SpeculativePrefix = "speculative:"
+)
 
 // CredentialOf returns the credential whose share an actor uses. That is the actor itself, except for a run.
-// Each run has a token of its own, named run:CHAIN/INSTANCE/NUMBER, and all runs of a chain share run:CHAIN.
-// The runs of a workspace, run:workspaces/ORG/NAME/NUMBER, share only with each other.
+//
+// The runs of an instance or of a workspace share one. Grants tell one instance from the next, so those share nothing.
+// Speculative runs share another, since whoever may start one may have no right to write.
 func CredentialOf(actor string) string {
-	if !strings.HasPrefix(actor, "run:") {
+	if !strings.HasPrefix(actor, RunPrefix) && !strings.HasPrefix(actor, SpeculativePrefix) {
 		return actor
 	}
-	if strings.Count(actor, "/") == 3 {
-		return actor[:strings.LastIndex(actor, "/")]
-	}
-	chain, _, _ := strings.Cut(actor, "/")
-	return chain
+	return path.Dir(actor)
 }

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"tfstate/internal/problem"
 )
 
@@ -48,7 +50,8 @@ type Request struct {
 
 // Queue is a set of slots, and the requests that wait for one.
 type Queue struct {
-	cfg Config
+	cfg      Config
+	refusals prometheus.Counter
 
 	mu   sync.Mutex
 	used int
@@ -73,7 +76,9 @@ type ticket struct {
 }
 
 // New returns a queue whose slots are all free.
-func New(cfg Config) *Queue { return &Queue{cfg: cfg, owners: map[string]*owner{}} }
+func New(cfg Config) *Queue {
+	return &Queue{cfg: cfg, refusals: refusals.WithLabelValues(cfg.What), owners: map[string]*owner{}}
+}
 
 // Acquire waits for a slot. The context that it returns ends when the request must give way, and its cause says so.
 // The caller must call release when it has finished.
@@ -135,6 +140,7 @@ func (q *Queue) await(ctx context.Context, t *ticket) error {
 		case <-ctx.Done():
 			return problem.New(problem.Unavailable, "gave up waiting for other %s: %w", q.cfg.What, context.Cause(ctx))
 		case <-timeout:
+			q.refusals.Inc()
 			return problem.New(problem.Unavailable, "%d %s are already in progress", q.cfg.Slots, q.cfg.What).Hint("%s", q.cfg.Hint)
 		}
 	}

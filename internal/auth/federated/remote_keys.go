@@ -1,6 +1,7 @@
 package federated
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"tfstate/internal/config"
 	"tfstate/internal/host/textfile"
+	"tfstate/internal/problem"
 )
 
 // remoteKeys fetches an issuer's keys. It contacts no host but the one in the settings.
@@ -118,10 +120,18 @@ func (t strictTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	body := resp.Body
+	defer body.Close()
 	if resp.StatusCode != http.StatusOK {
-		_ = resp.Body.Close()
 		return nil, fmt.Errorf("the answer has status %d", resp.StatusCode)
 	}
-	resp.Body = http.MaxBytesReader(nil, resp.Body, textfile.MaxSize)
+	text, err := io.ReadAll(io.LimitReader(body, textfile.MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > textfile.MaxSize {
+		return nil, fmt.Errorf("the answer is larger than the limit of %s", problem.Size(textfile.MaxSize))
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(text))
 	return resp, nil
 }

@@ -23,6 +23,12 @@ import (
 // maxShownName limits the part of a person's name that comes from the provider, in bytes.
 const maxShownName = 128
 
+// unverifiedEmail is the claim by which a rule takes an address that the provider does not vouch for.
+const unverifiedEmail = "unverified_email"
+
+// googleIssuer may leave out the scheme when it names itself in an ID token.
+const googleIssuer = "https://accounts.google.com"
+
 var errNoSSO = unauthenticated("this server has no auth.sso").Hint("log in with a token")
 
 // Attempt is what a browser keeps between the two halves of a login.
@@ -90,14 +96,20 @@ func (t *Trust) FinishSSO(ctx context.Context, attempt Attempt, code string) (au
 	if err != nil {
 		return auth.Login{}, err
 	}
+	claims.markUnverifiedEmail()
 	if err := provider.addUserInfo(ctx, found, token, claims); err != nil {
 		return auth.Login{}, err
 	}
-	// Many providers let people type in any address.
-	if claims.one("email_verified") == "false" {
-		delete(claims, "email")
-	}
 	return auth.Login{Method: auth.BySSO, Claims: claims, Time: t.now()}, nil
+}
+
+// markUnverifiedEmail renames the claim email, unless the same document says that the provider has verified it.
+// Many providers let people type in any address, and not all of those send email_verified.
+func (c Claims) markUnverifiedEmail() {
+	if c["email"] != nil && c.one("email_verified") != "true" {
+		c[unverifiedEmail] = c["email"]
+		delete(c, "email")
+	}
 }
 
 func (t *Trust) verifyIDToken(ctx context.Context, issuer *issuer, idToken, nonce string) (Claims, error) {
@@ -107,6 +119,9 @@ func (t *Trust) verifyIDToken(ctx context.Context, issuer *issuer, idToken, nonc
 	signed, claims, err := parseUnverified(idToken)
 	if err != nil {
 		return nil, err
+	}
+	if issuer.URL == googleIssuer && "https://"+claims.one("iss") == googleIssuer {
+		claims["iss"] = []string{googleIssuer}
 	}
 	expires, _ := claims.time("exp")
 	party := cmp.Or(claims.one("azp"), issuer.Audience)
@@ -145,7 +160,7 @@ var shortSubject = regexp.MustCompile(`^[A-Za-z0-9]{1,10}$`)
 // nameOf returns a name such as sso:ann#7. Only the subject is sure to tell people apart, and only the claim is easy to read.
 func nameOf(claims Claims, nameClaim string) string {
 	subject := claims.one("sub")
-	shown := cmp.Or(claims.one(nameClaim), claims.one("email"))
+	shown := cmp.Or(claims.one(nameClaim), claims.one("email"), claims.one(unverifiedEmail))
 	if !shortSubject.MatchString(subject) {
 		subject = fmt.Sprintf("%.6x", sha256.Sum256([]byte(subject)))
 	}

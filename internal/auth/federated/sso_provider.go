@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ type provider struct {
 	config.SSO
 	issuer *issuer
 	secret string
-	// client takes only the status 200. tokenClient takes any, since a refused exchange says why in its body.
+	// client takes only the status 200. tokenClient takes any, for the requests whose refusal has a meaning.
 	client, tokenClient *http.Client
 }
 
@@ -141,18 +142,25 @@ func (p *provider) exchange(ctx context.Context, found endpoints, attempt Attemp
 		Hint("try again; if that fails too, check client_id and client_secret_file under auth.sso")
 }
 
+// errNoUserInfo is for a provider that keeps its userinfo from this client, as AD FS does, or sends it as a JWT.
+var errNoUserInfo = errors.New("there is no userinfo to read")
+
 // addUserInfo adds the claims that the ID token lacks. Some providers name a person's groups only there.
 func (p *provider) addUserInfo(ctx context.Context, found endpoints, token *oauth2.Token, claims Claims) error {
 	if !sameOrigin(found.UserInfo, p.URL) {
 		return nil
 	}
 	more, err := p.fetchUserInfo(ctx, found.UserInfo, token)
+	if errors.Is(err, errNoUserInfo) {
+		return nil // No rule gives a grant for the lack of a claim, so the ID token alone gives nobody more.
+	}
 	if err != nil {
 		return p.unavailable(fmt.Errorf("userinfo: %w", err))
 	}
 	if more.one("sub") != claims.one("sub") {
 		return unauthenticated("the provider's userinfo is about someone else than its ID token")
 	}
+	more.markUnverifiedEmail()
 	for name, values := range more {
 		if claims[name] == nil {
 			claims[name] = values
@@ -167,11 +175,20 @@ func (p *provider) fetchUserInfo(ctx context.Context, address string, token *oau
 		return nil, err
 	}
 	token.SetAuthHeader(req)
-	resp, err := p.client.Do(req)
+	resp, err := p.tokenClient.Do(req)
 	if err != nil {
 		return nil, err
 	}
 	defer resp.Body.Close()
+	format, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	switch {
+	case resp.StatusCode == http.StatusUnauthorized, resp.StatusCode == http.StatusForbidden:
+		return nil, errNoUserInfo
+	case resp.StatusCode != http.StatusOK:
+		return nil, fmt.Errorf("the answer has status %d", resp.StatusCode)
+	case format == "application/jwt":
+		return nil, errNoUserInfo
+	}
 	text, err := io.ReadAll(io.LimitReader(resp.Body, MaxJWT+1))
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package federated
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,6 +25,7 @@ const ssoSettings = `auth:
     rules:
       - {when: {groups: "team-${team}"}, grants: ["write:${team}/*"]}
       - {when: {email: "*@example.com"}, grants: ["outputs:*"]}
+      - {when: {unverified_email: "*@example.com"}, grants: [metrics]}
 `
 
 type ssoSetup struct {
@@ -70,13 +72,39 @@ func TestGroupsBecomeGrants(t *testing.T) {
 	s := newSSO(t)
 	require.Equal(t, []string{"write:net/*", "write:db/*"}, grantsOf(s.caller(nil)), "from the userinfo")
 	require.Equal(t, []string{"write:web/*"}, grantsOf(s.caller(federatedtest.Claims{"groups": "team-web"})), "the ID token comes first")
-	require.Contains(t, grantsOf(s.caller(federatedtest.Claims{"email": "ann@example.com"})), "outputs:*")
-	require.NotContains(t, grantsOf(s.caller(federatedtest.Claims{"email": "ann@example.com", "email_verified": false})), "outputs:*")
 
 	login, err := s.logIn(federatedtest.Person{InToken: federatedtest.Claims{"preferred_username": "eve", "groups": "sales"}})
 	require.NoError(t, err)
 	_, err = s.Person(login.Claims)
 	requireProblem(t, err, problem.Forbidden, `no rule gives sso:eve#7 a grant (rule 1: groups is "sales"`)
+}
+
+func TestAnEmailCountsOnlyIfTheProviderHasVerifiedIt(t *testing.T) {
+	t.Parallel()
+	s := newSSO(t)
+	type claims = federatedtest.Claims
+	const ann = "ann@example.com"
+	for name, test := range map[string]struct {
+		person   federatedtest.Person
+		verified bool
+	}{
+		"verified":         {federatedtest.Person{InToken: claims{"email": ann, "email_verified": true}}, true},
+		"as a string":      {federatedtest.Person{InToken: claims{"email": ann, "email_verified": "true"}}, true},
+		"by the userinfo":  {federatedtest.Person{InToken: claims{"email": ann}, InUserInfo: claims{"email": ann, "email_verified": true}}, true},
+		"not verified":     {federatedtest.Person{InToken: claims{"email": ann, "email_verified": false}}, false},
+		"nothing is said":  {federatedtest.Person{InToken: claims{"email": ann}}, false},
+		"only in userinfo": {federatedtest.Person{InToken: claims{"email_verified": true}, InUserInfo: claims{"email": ann}}, false},
+		"another address is": {
+			federatedtest.Person{InToken: claims{"email": ann}, InUserInfo: claims{"email": "eve@other.invalid", "email_verified": true}}, false,
+		},
+	} {
+		login, err := s.logIn(test.person)
+		require.NoError(t, err, name)
+		caller, err := s.Person(login.Claims)
+		require.NoError(t, err, name)
+		require.Equal(t, test.verified, slices.Contains(grantsOf(caller), "outputs:*"), name)
+		require.Contains(t, caller.Name, "@", name)
+	}
 }
 
 func TestANameTellsPeopleApartAndAnOwnerOutlastsIt(t *testing.T) {
@@ -116,6 +144,40 @@ func TestAWrongAnswerOfTheProviderLogsNobodyIn(t *testing.T) {
 	}
 	_, err := s.logIn(federatedtest.Person{InUserInfo: claims{"groups": strings.Repeat("g", MaxJWT)}})
 	requireProblem(t, err, problem.Unavailable, "userinfo: it is larger than 16 KiB")
+}
+
+func TestWithoutUserInfoTheIDTokenAloneCounts(t *testing.T) {
+	t.Parallel()
+	s := newSSO(t)
+	for _, person := range []federatedtest.Person{{UserInfoRefusal: 401}, {UserInfoRefusal: 403}, {SignedUserInfo: true}} {
+		person.InToken = federatedtest.Claims{"groups": "team-web"}
+		person.InUserInfo = federatedtest.Claims{"email": "ann@example.com", "email_verified": true}
+		login, err := s.logIn(person)
+		require.NoError(t, err)
+		caller, err := s.Person(login.Claims)
+		require.NoError(t, err)
+		require.Equal(t, []string{"write:web/*"}, grantsOf(caller))
+	}
+	// A passing failure must not leave someone with a session that lacks their groups.
+	_, err := s.logIn(federatedtest.Person{UserInfoRefusal: 503})
+	requireProblem(t, err, problem.Unavailable, "userinfo: the answer has status 503")
+}
+
+func TestOnlyGoogleMayLeaveOutTheSchemeOfItsIssuer(t *testing.T) {
+	t.Parallel()
+	s := newSSO(t)
+	verify := func(url, named string) (Claims, error) {
+		renamed := *s.current.Load().provider.issuer // Its keys still come from the stand-in.
+		renamed.URL = url
+		return s.verifyIDToken(t.Context(), &renamed, s.provider.Sign(federatedtest.Claims{"iss": named, "sub": "7", "nonce": "n"}), "n")
+	}
+	claims, err := verify(googleIssuer, "accounts.google.com")
+	require.NoError(t, err)
+	require.Equal(t, googleIssuer, claims.one("iss"), "a session is checked by this")
+	for _, named := range []string{"accounts.google.com", "other.invalid"} {
+		_, err = verify("https://other.invalid", named)
+		requireProblem(t, err, problem.Unauthenticated, "not from the issuer")
+	}
 }
 
 func TestTheClientSecret(t *testing.T) {

@@ -56,6 +56,22 @@ type Tuning struct {
 // DefaultTuning has a change at the target about 2 seconds after it was made.
 var DefaultTuning = Tuning{SendEvery: 2 * time.Second, ObjectSize: 4 << 20, QueueSize: 64 << 20, FullEvery: 7 * 24 * time.Hour, MaxChanges: 10_000}
 
+const (
+	// Each pause after a failure is longer by this part of the one before.
+	// So the wait for a target that has come back grows by that part of its outage, and is short after a short one.
+	pauseGrowth = 32
+	// longestPause is in multiples of SendEvery.
+	longestPause = 15
+)
+
+// pauseAfter returns the pause after a try with this result. Last is the pause before that try, or 0.
+func (t Tuning) pauseAfter(last time.Duration, err error) time.Duration {
+	if err == nil || last == 0 {
+		return t.SendEvery
+	}
+	return min(last+last/pauseGrowth, longestPause*t.SendEvery)
+}
+
 // Copier keeps one target up to date while its server leads.
 type Copier struct {
 	Config
@@ -126,6 +142,7 @@ func (c *Copier) awaitLeading(ctx context.Context, want bool) bool {
 func (c *Copier) lead(ctx context.Context) {
 	c.losePlace(c.Now())
 	defer c.losePlace(time.Time{})
+	var pause time.Duration
 	for {
 		s, err := c.findPlace(ctx)
 		c.note(ctx, &c.sending, "cannot reach the off-site copy", err)
@@ -137,7 +154,8 @@ func (c *Copier) lead(ctx context.Context) {
 			s.run(ctx)
 			c.losePlace(c.Now())
 		}
-		if !wait.For(ctx, c.Tuning.SendEvery) {
+		pause = c.Tuning.pauseAfter(pause, err)
+		if !wait.For(ctx, pause) {
 			return
 		}
 	}

@@ -43,7 +43,7 @@ func (s *session) wantFull() {
 }
 
 func (s *session) makeFullCopies(ctx context.Context) {
-	pause := s.Tuning.SendEvery
+	failures := 0
 	for {
 		select {
 		case <-s.fullWanted:
@@ -53,10 +53,10 @@ func (s *session) makeFullCopies(ctx context.Context) {
 		err := s.sendFull(ctx)
 		s.note(ctx, &s.fullCopying, "cannot send a full copy off site", err)
 		if err == nil {
-			pause = s.Tuning.SendEvery
+			failures = 0
 			continue
 		}
-		if !wait.For(ctx, pause) {
+		if !wait.For(ctx, wait.Backoff(s.Tuning.SendEvery, longestFullPause, failures)) {
 			return
 		}
 		// While even changes cannot be sent, a try would only keep etcd from being compacted.
@@ -64,9 +64,9 @@ func (s *session) makeFullCopies(ctx context.Context) {
 			if !wait.For(ctx, s.Tuning.SendEvery) {
 				return
 			}
-			pause = s.Tuning.SendEvery
+			failures = 0
 		}
-		pause = min(2*pause, longestFullPause)
+		failures++
 		s.wantFull()
 	}
 }

@@ -147,6 +147,17 @@ func TestTheCopyThatWasInUseIsChosenAndADrillIsNotGuessedAt(t *testing.T) {
 		_, err := choose([]*catalog{first, other}, Newest)
 		require.ErrorContains(t, err, "copies of two clusters")
 	}
+
+	// A cluster that is idle sends nothing but its daily proof.
+	provedAt := func(rev int64) *catalog {
+		proof, _ := parseName(listed(object{copy: first.name, kind: kindProof, until: timeOfRev(rev)}))
+		return newCatalog(first.name, append(slices.Clone(first.objects), proof))
+	}
+	_, err := choose([]*catalog{provedAt(40), restored}, Newest)
+	require.ErrorContains(t, err, "copies of two clusters")
+	chosen, err := choose([]*catalog{provedAt(15), restored}, Newest)
+	require.NoError(t, err)
+	require.Equal(t, restored.name, chosen.name)
 }
 
 // The bytes and the names are a stored format.

@@ -48,6 +48,7 @@ func (s *session) run(ctx context.Context) {
 	running.Go(func() { s.makeFullCopies(aside) })
 	running.Go(func() { s.proveDaily(aside) })
 
+	var pause time.Duration
 	for {
 		err := s.sendQueued(ctx)
 		s.note(ctx, &s.sending, "cannot send changes to the off-site copy", err)
@@ -56,7 +57,8 @@ func (s *session) run(ctx context.Context) {
 			s.Log.Warn("the off-site copy has fallen behind etcd's history, and begins again with a full copy", "url", s.URL)
 			return
 		}
-		if !wait.For(ctx, s.Tuning.SendEvery) {
+		pause = s.Tuning.pauseAfter(pause, err)
+		if !wait.For(ctx, pause) {
 			s.sendLast(following)
 			return
 		}

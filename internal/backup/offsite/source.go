@@ -64,8 +64,10 @@ func choose(catalogs []*catalog, at time.Time) (*catalog, error) {
 		}
 	}
 	for _, other := range catalogs {
-		_, until := other.span()
-		wentOn := other.epoch() < chosen.epoch() && until.After(chosen.began())
+		_, lastChange := other.span()
+		// A cluster that is idle sends only its proofs.
+		lastSent := later(lastChange, other.lastProof())
+		wentOn := other.epoch() < chosen.epoch() && lastSent.After(chosen.began())
 		if wentOn || other.store() != chosen.store() {
 			return nil, problem.New(problem.Conflict, "the target holds copies of two clusters, %s and %s; one may be from a drill", other.name, chosen.name).
 				Hint("see `tfstate backup list`, and name one with --copy")

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"tfstate/internal/config"
 	"tfstate/internal/host/textfile"
@@ -21,13 +21,16 @@ import (
 const (
 	defaultEndpoint = "https://s3.amazonaws.com"
 	defaultRegion   = "us-east-1"
+	// s3Tries is for the requests that are safe to repeat. The client waits up to a second after each.
+	s3Tries = 5
 )
 
 type s3 struct {
-	client      minio.Core
-	transport   *http.Transport
-	credentials *credentials.Credentials
-	bucket      string
+	client minio.Core
+	// uploader tries only once. Callers try again under a new name, so that nothing is ever overwritten.
+	uploader  *minio.Client
+	transport *http.Transport
+	bucket    string
 	// prefix is empty, or ends with a slash.
 	prefix string
 }
@@ -40,7 +43,7 @@ func openS3(cfg config.OffsiteTarget) (*s3, error) {
 		return nil, err
 	}
 	s := &s3{bucket: cfg.URL.Host, prefix: strings.TrimPrefix(cfg.URL.Path+"/", "/")}
-	s.credentials, err = s3Credentials(cmp.Or(cfg.CredentialsFile, os.Getenv("AWS_SHARED_CREDENTIALS_FILE")))
+	credentials, err := s3Credentials(cmp.Or(cfg.CredentialsFile, os.Getenv("AWS_SHARED_CREDENTIALS_FILE")))
 	if err != nil {
 		return nil, err
 	}
@@ -48,36 +51,19 @@ func openS3(cfg config.OffsiteTarget) (*s3, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.client.Client, err = minio.New(endpoint.Host, &minio.Options{
-		Creds: s.credentials, Secure: endpoint.Scheme == "https", Transport: s.transport,
-		// With a region, the client does not ask for the bucket's, which takes one more right.
-		Region: cmp.Or(query.Get("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), defaultRegion),
-		// One try only. Callers try again under a new name, so that nothing is ever overwritten.
-		MaxRetries: 1,
-	})
+	// With a region, the client does not ask for the bucket's, which takes one more right.
+	region := cmp.Or(query.Get("region"), s3utils.GetRegionFromURL(*endpoint), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), defaultRegion)
+	connect := func(tries int) (*minio.Client, error) {
+		return minio.New(endpoint.Host, &minio.Options{
+			Creds: credentials, Secure: endpoint.Scheme == "https", Transport: s.transport, Region: region, MaxRetries: tries,
+		})
+	}
+	s.client.Client, err = connect(s3Tries)
+	if err != nil {
+		return nil, err
+	}
+	s.uploader, err = connect(1)
 	return s, err
-}
-
-// s3Credentials come from the file, or else from the variables. No metadata service is ever asked.
-func s3Credentials(file string) (*credentials.Credentials, error) {
-	found := credentials.NewEnvAWS()
-	if file != "" {
-		if _, err := textfile.Read("credentials file", file); err != nil {
-			return nil, err
-		}
-		found = credentials.NewFileAWSCredentials(file, "")
-	}
-	// The error is dropped, since it may quote a line of the file.
-	value, err := found.GetWithContext(nil)
-	switch {
-	case err == nil && value.AccessKeyID != "" && value.SecretAccessKey != "":
-		return found, nil
-	case file != "":
-		return nil, problem.New(problem.Invalid, "%s has no credentials for the profile %s", file, cmp.Or(os.Getenv("AWS_PROFILE"), "default")).
-			Hint("it needs the lines [default], aws_access_key_id = KEY and aws_secret_access_key = SECRET")
-	}
-	return nil, problem.New(problem.Invalid, "there are no credentials").
-		Hint("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a credentials file")
 }
 
 func s3Transport(caFile string) (*http.Transport, error) {
@@ -105,7 +91,6 @@ func (s *s3) failure(err error) error {
 	case answer.Code == minio.NoSuchBucket:
 		return problem.New(problem.Unavailable, "there is no bucket %s", s.bucket).Hint("create it, or correct the URL")
 	case answer.StatusCode == http.StatusForbidden:
-		s.credentials.Expire() // the file may have new ones by the next try
 		return problem.New(problem.Forbidden, "%w", err).Hint("check the credentials, and what the bucket's policy allows them")
 	}
 	return err
@@ -114,7 +99,7 @@ func (s *s3) failure(err error) error {
 func (s *s3) Put(ctx context.Context, name string, data []byte) error {
 	// A bucket with object lock requires the MD5.
 	options := minio.PutObjectOptions{DisableMultipart: true, SendContentMd5: true, DisableContentSha256: true}
-	_, err := s.client.Client.PutObject(ctx, s.bucket, s.prefix+name, bytes.NewReader(data), int64(len(data)), options)
+	_, err := s.uploader.PutObject(ctx, s.bucket, s.prefix+name, bytes.NewReader(data), int64(len(data)), options)
 	return s.failure(err)
 }
 

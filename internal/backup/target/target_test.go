@@ -93,12 +93,15 @@ func TestBadCredentialsAreRefusedWithoutBeingShown(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	junk := filepath.Join(t.TempDir(), "junk")
 	require.NoError(t, os.WriteFile(junk, []byte("hunter2\n"), 0o600))
+	otherProfile := filepath.Join(t.TempDir(), "credentials")
+	require.NoError(t, os.WriteFile(otherProfile, []byte("[work]\naws_access_key_id = a\naws_secret_access_key = hunter2\n"), 0o600))
 	keyFile, _ := targettest.NewSSHKey(t)
 	s3 := targettest.Settings(t, "s3://bucket?endpoint=http://127.0.0.1:1").URL
 	sftp := targettest.Settings(t, "sftp://backup@127.0.0.1:1/tfstate").URL
 	for cause, settings := range map[string]config.OffsiteTarget{
 		"there are no credentials":       {URL: s3},
-		"no credentials for the profile": {URL: s3, CredentialsFile: junk},
+		"is not in the format of":        {URL: s3, CredentialsFile: junk},
+		"no credentials for the profile": {URL: s3, CredentialsFile: otherProfile},
 		"junk-missing":                   {URL: s3, CredentialsFile: junk + "-missing"},
 		"no SSH key file is given":       {URL: sftp},
 		"is not a private SSH key":       {URL: sftp, KeyFile: junk},

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -80,6 +81,19 @@ func (s *Service) Describe(ctx context.Context, caller auth.Caller, id api.Insta
 	return api.Instance{Store: s.kv.Identity().ID, Engine: lastEngine(modules), Modules: modules}, nil
 }
 
+func (m moduleInfo) hasNewLayout() bool {
+	return strings.HasPrefix(m.SourceDigest, api.NewLayoutPrefix)
+}
+
+// HasNewLayout reports whether any of an instance's modules was applied in the new layout. It checks no right.
+func (s *Service) HasNewLayout(ctx context.Context, id api.InstanceID) (found bool, err error) {
+	err = store.Each(ctx, s.kv, store.Range{Prefix: appliedPrefix + id.Key()}, func(_ string, stored store.Record[moduleRecord]) bool {
+		found = stored.Value.Module.hasNewLayout()
+		return !found
+	})
+	return found, err
+}
+
 // lastEngine returns the engine of the newest record, or "" if there is none.
 func lastEngine(modules []api.AppliedModule) string {
 	if len(modules) == 0 {
@@ -105,6 +119,10 @@ func (s *Service) Record(
 		change, old, err := s.startChange(ctx, id, module.Name, lockID)
 		if err != nil {
 			return api.Done{}, err
+		}
+		if old.Value.Module.hasNewLayout() && !moduleInfo(module).hasNewLayout() {
+			return api.Done{}, problem.New(problem.Conflict, "module %s was applied in the new layout, and this run has the old one, with other paths", module.Name).
+				Hint("upgrade the tfstate that runs it; if the chain is submitted, submit it again with that")
 		}
 		next := old.Value.succeededBy(change, id, moduleInfo(module))
 		if err := s.claimNewParts(ctx, change, caller, id, next); err != nil {
@@ -295,7 +313,7 @@ func (s *Service) Part(ctx context.Context, caller auth.Caller, id api.InstanceI
 			Hint("destroy it from the command line, or submit the chain again first")
 	}
 	// In the new layout, the source may hold the other modules' files, and what those have written.
-	if part == api.PartSource && api.WithoutDigest(stored.Value.Module.SourceDigest) != "" {
+	if part == api.PartSource && stored.Value.Module.hasNewLayout() {
 		if err := caller.Require(acl.Read, string(id.Name())); err != nil {
 			return Content{}, err
 		}

@@ -99,6 +99,20 @@ func (h *harness) part(caller auth.Caller, name string) string {
 	return string(text)
 }
 
+// A module is recorded before it is applied, so this stops a command or a worker of the first release in time.
+func TestAModuleCannotGoBackToTheOldLayout(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.record(admin, h.newModule(admin))
+	moved := h.newModule(admin)
+	moved.SourceDigest = api.NewLayoutPrefix + "digest"
+	h.record(admin, moved)
+
+	_, err := h.Record(t.Context(), admin, shop, lockID, h.newModule(admin))
+	require.ErrorContains(t, err, "module app was applied in the new layout")
+	require.Equal(t, moved.SourceDigest, h.describe(admin, shop).Modules[0].SourceDigest)
+}
+
 func TestAModuleIsDescribedUntilItIsForgotten(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)

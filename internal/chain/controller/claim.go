@@ -118,7 +118,14 @@ func (s *Service) queueFor(ctx context.Context, worker workerInfo) ([]storedInst
 	}
 	var queue []storedInstance
 	for _, stored := range records {
-		if stored.Value.Queued != nil && stored.Value.canRunOn(worker) {
+		if stored.Value.Queued == nil || !stored.Value.canRunOn(worker) {
+			continue
+		}
+		knows, err := s.knowsLayout(ctx, worker, stored.Value.id())
+		if err != nil {
+			return nil, err
+		}
+		if knows {
 			queue = append(queue, stored)
 		}
 	}

@@ -14,6 +14,7 @@ const (
 	maxWord          = 20
 	maxWaitingFor    = 3
 	maxWaitingName   = 100
+	maxHooks         = 3
 )
 
 // truncate cuts text to at most limit bytes of valid UTF-8.
@@ -31,5 +32,7 @@ func (m moduleResult) clipped() moduleResult {
 	m.Hint = truncate(m.Hint, maxModuleMessage)
 	waitingFor := m.WaitingFor[:min(len(m.WaitingFor), maxWaitingFor)]
 	m.WaitingFor = convertAll(waitingFor, func(name string) string { return truncate(name, maxWaitingName) })
+	hooks := m.Hooks[:min(len(m.Hooks), maxHooks)]
+	m.Hooks = convertAll(hooks, func(line string) string { return truncate(line, api.MaxHookLine+len("…")) })
 	return m
 }

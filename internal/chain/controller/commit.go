@@ -228,8 +228,8 @@ func (f *following) describeProblem(id api.InstanceID) string {
 }
 
 func (s *Service) amendAll(ctx context.Context, t taking, amend func(api.InstanceID, *following) (news string)) error {
-	records, err := s.records.Current(ctx)
-	for _, stored := range followedIn(records, t.followed.Value.Chain) {
+	instances, err := s.followedOf(ctx, t.followed.Value.Chain)
+	for _, stored := range instances {
 		id := stored.Value.id()
 		err = errors.Join(err, s.amendFollowing(ctx, id, &t, func(f *following) string { return amend(id, f) }))
 	}

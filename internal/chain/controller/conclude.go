@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/wait"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 
 // backoff is how long to wait after a failure that follows this many earlier ones.
 func backoff(earlierFailures int) time.Duration {
-	return min(firstBackoff<<min(earlierFailures, 20), maxBackoff)
+	return wait.Backoff(firstBackoff, maxBackoff, earlierFailures)
 }
 
 // runEnd is how the active run ended.

@@ -216,6 +216,7 @@ func (c *controller) pass(ctx context.Context) error {
 	if c.factsRev != keys.rev {
 		c.facts = c.newFactReader(ctx)
 		c.factsRev = keys.rev
+		firstErr = cmp.Or(firstErr, c.facts.states.loadForPlans(records, remotes))
 	}
 	c.facts.now = c.Now().UTC()
 	c.followFiles(ctx, followed, records)

@@ -18,5 +18,7 @@
 //	follow.go, commit.go     a file in git is submitted at each commit, which follower.go notices
 //	speculative.go           a branch is planned beside all that; proposal.go does so for a pull request
 //	remote.go                a user's terraform or tofu has a workspace planned and applied
+//	apart.go                 a local or a speculative run ends
+//	format.go                the first release is kept from what it would misread
 //	status.go, view.go       people read what has happened, and in document.go what was submitted
 package controller

@@ -3,14 +3,11 @@ package controller
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"tfstate/internal/api"
-	"tfstate/internal/auth"
-	"tfstate/internal/auth/acl"
 	"tfstate/internal/chain"
 	"tfstate/internal/problem"
 )
@@ -35,42 +32,31 @@ type sourceFacts struct {
 }
 
 // factReader gathers facts from this member's copy of the store.
-// It reads secrets and states at most once, and only if some record needs them.
+// It reads each secret, state and workspace at most once, and only if some record needs it.
 type factReader struct {
-	now     time.Time
-	secrets func() (map[string]api.Secret, error)
-	states  func() (stateRevisions, error)
+	now      time.Time
+	secrets  func() (map[string]api.Secret, error)
+	states   stateRevisions
+	isRemote func(workspace api.StateName) (bool, error)
 }
 
 func (s *Service) newFactReader(ctx context.Context) factReader {
+	remote := map[api.StateName]bool{}
 	return factReader{
 		now:     s.Now().UTC(),
 		secrets: sync.OnceValues(func() (map[string]api.Secret, error) { return s.Secrets.CurrentVersions(ctx) }),
-		states:  sync.OnceValues(func() (stateRevisions, error) { return s.readStateRevisions(ctx) }),
+		states:  s.newStateRevisions(ctx),
+		isRemote: func(workspace api.StateName) (bool, error) {
+			if isRemote, known := remote[workspace]; known {
+				return isRemote, nil
+			}
+			isRemote, err := s.IsRemote(ctx, workspace)
+			if err == nil {
+				remote[workspace] = isRemote
+			}
+			return isRemote, err
+		},
 	}
-}
-
-// stateRevisions says at which revision of the store each state last changed.
-type stateRevisions struct {
-	byState map[api.StateName]int64
-	// byInstance has the newest of them under each prefix chains/CHAIN/INSTANCE/.
-	byInstance map[string]int64
-}
-
-func (s *Service) readStateRevisions(ctx context.Context) (stateRevisions, error) {
-	byState, err := s.States.Revisions(ctx)
-	if err != nil {
-		return stateRevisions{}, err
-	}
-	byInstance := map[string]int64{}
-	for name, rev := range byState {
-		parts := strings.SplitAfterN(string(name), "/", 4)
-		if len(parts) == 4 && parts[0] == "chains/" {
-			prefix := strings.Join(parts[:3], "")
-			byInstance[prefix] = max(byInstance[prefix], rev)
-		}
-	}
-	return stateRevisions{byState: byState, byInstance: byInstance}, nil
 }
 
 // about returns the facts about a record, except for its sources, which only the controller polls.
@@ -80,12 +66,14 @@ func (r factReader) about(rec instanceRecord) (facts, error) {
 		return facts{}, err
 	}
 	known := facts{now: r.now, secrets: secrets}
-	if rec.Plan == nil || rec.busy() {
+	if !rec.hasWaitingPlan() {
 		return known, nil
 	}
-	known.statesChanged, err = r.statesChanged(rec, rec.Plan.Began, rec.Plan.Ended)
+	known.statesChanged, err = r.states.changedFor(rec, rec.Plan.Began, rec.Plan.Ended)
 	return known, err
 }
+
+func (r instanceRecord) hasWaitingPlan() bool { return r.Plan != nil && !r.busy() }
 
 // secretVersions returns a text that changes whenever one of the spec's secrets does. It is part of the stored specHash.
 func (r factReader) secretVersions(of spec) (string, error) {
@@ -110,33 +98,6 @@ func (r factReader) secretVersions(of spec) (string, error) {
 		}
 	}
 	return text.String(), nil
-}
-
-// statesChanged reports whether one of the instance's own states is newer than the revision ended,
-// or a state that it reads is newer than the revision began.
-func (r factReader) statesChanged(rec instanceRecord, began, ended int64) (bool, error) {
-	revisions, err := r.states()
-	if err != nil {
-		return false, err
-	}
-	ownPrefix := string(rec.id().State(""))
-	if revisions.byInstance[ownPrefix] > ended {
-		return true, nil
-	}
-	if slices.ContainsFunc(rec.Spec.States, func(name string) bool { return revisions.byState[api.StateName(name)] > ended }) {
-		return true, nil
-	}
-	reader := auth.Caller{Grants: rec.readGrants()}
-	if len(reader.Grants) == 0 {
-		return false, nil
-	}
-	for name, rev := range revisions.byState {
-		isOwn := strings.HasPrefix(string(name), ownPrefix) || slices.Contains(rec.Spec.States, string(name))
-		if rev > began && !isOwn && reader.Can(acl.Outputs, string(name)) {
-			return true, nil
-		}
-	}
-	return false, nil
 }
 
 // pollRequest is a value of instanceRecord.PollsRequested, and when this controller first saw it.

@@ -78,7 +78,7 @@ func (s *Service) deferStaleDriftCheck(ctx context.Context, rec instanceRecord, 
 	if run.Kind != api.RunDrift || outcome.Result == api.RunCancelled {
 		return outcome, nil
 	}
-	changed, err := s.newFactReader(ctx).statesChanged(rec, run.Rev, run.Rev)
+	changed, err := s.newStateRevisions(ctx).changedFor(rec, run.Rev, run.Rev)
 	if err != nil {
 		return api.RunOutcome{}, err
 	}

@@ -102,8 +102,7 @@ func (s *Service) checkGitFile(ctx context.Context, caller auth.Caller, file git
 
 // requireFollowedManager returns the chain's followed instances. It fails unless the caller manages them all.
 func (s *Service) requireFollowedManager(ctx context.Context, caller auth.Caller, name string) ([]storedInstance, error) {
-	records, err := s.records.Current(ctx)
-	followed := followedIn(records, name)
+	followed, err := s.followedOf(ctx, name)
 	for _, stored := range followed {
 		err = cmp.Or(err, requireManager(caller, stored.Value.id(), acl.Write))
 	}
@@ -217,8 +216,8 @@ func (s *Service) checkHeld(ctx context.Context, change *store.Change, caller au
 			Hint("`tfstate chain status %s` shows the one that does", problem.Arg(params.String()))
 	}
 	change.IfUnchanged(submittedPrefix+params.Key(), named.Rev)
-	records, err := s.records.Current(ctx)
-	for _, stored := range followedIn(records, params.Chain) {
+	instances, err := s.followedOf(ctx, params.Chain)
+	for _, stored := range instances {
 		rec, f := stored.Value, stored.Value.Following
 		switch {
 		case f.Newest != held.Newest || !f.Held:

@@ -10,7 +10,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
-	"tfstate/internal/chain/notify"
+	"tfstate/internal/host/allowlist"
 	"tfstate/internal/problem"
 	"tfstate/internal/terraform/source/gittest"
 )
@@ -75,6 +75,58 @@ func TestACommitChangesTheFileAndItsModulesTogether(t *testing.T) {
 	revision := h.revision()
 	h.poll()
 	require.Equal(t, revision, h.revision(), "an idle controller has written")
+}
+
+// An instance that was added after the backup has resources, of which the restored store knows nothing.
+func TestAnInstanceThatARestoreHasLostComesBackPaused(t *testing.T) {
+	for name, bringIntoForce := range map[string]func(*followingHarness){
+		"by the controller": func(*followingHarness) {},
+		"by a person":       func(h *followingHarness) { require.NoError(h.t, errorOf(h.Follow(h.ctx, h.dev, h.FollowParams))) },
+		"after a refused commit": func(h *followingHarness) {
+			h.changed(h.Pause(h.ctx, admin, unseen(shop), false))
+			h.push("modules:", "modulse:")
+			h.changed(h.Pause(h.ctx, admin, unseen(shop), true))
+			h.commit("prod: {}", "prod: {}, lost: {}")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newFollowingHarness(t)
+			h.commit("prod: {}", "prod: {}, lost: {}")
+			h.restore()
+			bringIntoForce(h)
+			h.changed(h.Pause(h.ctx, admin, unseen(shop), false))
+			h.poll()
+			require.True(t, h.isPaused("lost"))
+			require.False(t, h.isPaused("prod"))
+
+			h.push("prod: {}", "prod: {}, lost: {}, later: {}")
+			require.False(t, h.isPaused("later"))
+		})
+	}
+}
+
+func TestAfterARestoreThatHasLostNoCommitANewInstanceRuns(t *testing.T) {
+	h := newFollowingHarness(t)
+	h.restore()
+	h.changed(h.Pause(h.ctx, admin, unseen(shop), false))
+	h.poll()
+	h.push("prod: {}", "prod: {}, later: {}")
+	require.False(t, h.isPaused("later"))
+}
+
+// restore also replaces the controller, since a restored store is served by a new process.
+func (h *followingHarness) restore() {
+	h.t.Helper()
+	require.NoError(h.t, errorOf(PauseAll(h.ctx, h.Store, h.Now())))
+	h.replaceController()
+	h.controller.poller.resolveRef = h.resolveAllowed
+}
+
+func (h *followingHarness) isPaused(instance string) bool {
+	h.t.Helper()
+	status, err := h.Status(h.ctx, admin, api.InstanceID{Chain: shop.Chain, Instance: instance})
+	require.NoError(h.t, err)
+	return status.Paused
 }
 
 func TestARefusedCommitLeavesTheLastGoodOneInForce(t *testing.T) {
@@ -196,7 +248,7 @@ func TestAMemberFetchesOnlyForWhoMaySubmitAndFromAllowedHosts(t *testing.T) {
 	h.Body.Credentials = "key"
 	require.Equal(t, problem.Forbidden, kindOf(h.Follow(h.ctx, developer(), h.FollowParams)))
 
-	h.GitHosts = notify.Hosts{"*.example.com"}
+	h.GitHosts = allowlist.Hosts{"*.example.com"}
 	require.ErrorContains(t, errorOf(h.Follow(h.ctx, admin, h.FollowParams)), `may not be at "127.0.0.1:`)
 	h.submitAs(admin, blog, api.Submission{Text: shopFile})
 	require.ErrorContains(t, errorOf(h.Submit(h.ctx, admin, blog, api.Submission{Text: strings.Replace(shopFile, ".com", ".org", 1)})), "may not be at")

@@ -1,12 +1,14 @@
 package controller
 
 import (
+	"context"
 	"slices"
 	"strings"
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
 	"tfstate/internal/auth/audit"
+	"tfstate/internal/store"
 )
 
 // The JSON of the types in this file is the stored format. TestStoredFormat pins it.
@@ -106,13 +108,22 @@ func (f *following) toAPI() *api.Following {
 	}
 }
 
-// followedIn returns the records of the chain that commits still change, by their instance's name.
-func followedIn(records map[string]storedInstance, chain string) (followed []storedInstance) {
+// followedByChain returns each chain's records that commits still change, by their instance's name.
+func followedByChain(records map[string]storedInstance) map[string][]storedInstance {
+	byChain := map[string][]storedInstance{}
 	for _, stored := range records {
-		if stored.Value.ID.Chain == chain && stored.Value.isFollowed() {
-			followed = append(followed, stored)
+		if stored.Value.isFollowed() {
+			byChain[stored.Value.ID.Chain] = append(byChain[stored.Value.ID.Chain], stored)
 		}
 	}
-	slices.SortFunc(followed, func(a, b storedInstance) int { return strings.Compare(a.Value.ID.Instance, b.Value.ID.Instance) })
-	return followed
+	for _, followed := range byChain {
+		slices.SortFunc(followed, func(a, b storedInstance) int { return strings.Compare(a.Value.ID.Instance, b.Value.ID.Instance) })
+	}
+	return byChain
+}
+
+// followedOf is followedByChain for one chain, and reads no other.
+func (s *Service) followedOf(ctx context.Context, chain string) ([]storedInstance, error) {
+	own, err := store.NewCache[instanceRecord](s.Store, submittedPrefix+chain+"/").Current(ctx)
+	return followedByChain(own)[chain], err
 }

@@ -22,6 +22,9 @@ const (
 	fetchesAtOnce = 2
 	// keepFetched lets the chains of one repository share the fetch of a commit. After that, a member keeps nobody's code.
 	keepFetched = 10 * time.Second
+	// commitsPerCache is when the folder is replaced sooner. Each commit adds a pack, and each read opens all packs.
+	// So many pull requests in a row would take a time that grows with the square of their number.
+	commitsPerCache = 10
 )
 
 // gitReader fetches into a temporary folder, within the limits of a member.
@@ -33,6 +36,8 @@ type gitReader struct {
 	dir    string
 	remove func()
 	idle   *time.Timer
+	// commits are those that have been asked for in dir.
+	commits map[string]bool
 }
 
 func newGitReader() *gitReader {
@@ -40,8 +45,8 @@ func newGitReader() *gitReader {
 }
 
 // withCache calls use with a folder, which is removed once nobody has used it for keepFetched.
-func (r *gitReader) withCache(use func(dir string) error) error {
-	dir, err := r.enter()
+func (r *gitReader) withCache(commit string, use func(dir string) error) error {
+	dir, err := r.enter(commit)
 	if err != nil {
 		return err
 	}
@@ -49,18 +54,23 @@ func (r *gitReader) withCache(use func(dir string) error) error {
 	return use(dir)
 }
 
-func (r *gitReader) enter() (dir string, err error) {
+func (r *gitReader) enter(commit string) (dir string, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if len(r.commits) >= commitsPerCache && !r.commits[commit] {
+		r.removeIfUnused()
+	}
 	if r.dir == "" {
 		dir = filepath.Join(os.TempDir(), "tfstate-git-"+rand.Text())
 		if r.remove, err = child.Scratch(dir); err != nil {
 			return "", err
 		}
 		r.dir = dir
+		r.commits = map[string]bool{}
 		r.idle = time.AfterFunc(keepFetched, r.removeIfIdle)
 	}
 	r.users++
+	r.commits[commit] = true
 	return r.dir, nil
 }
 
@@ -74,7 +84,13 @@ func (r *gitReader) leave() {
 func (r *gitReader) removeIfIdle() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.removeIfUnused()
+}
+
+// removeIfUnused takes a caller that holds the lock.
+func (r *gitReader) removeIfUnused() {
 	if r.users == 0 && r.dir != "" {
+		r.idle.Stop()
 		r.remove()
 		r.dir = ""
 	}
@@ -155,7 +171,7 @@ func (s *Service) readCommit(ctx context.Context, file gitFile, commit string, r
 		return err
 	}
 	return s.git.inSlot(ctx, repo.URL, func(ctx context.Context) error {
-		return s.git.withCache(func(dir string) error {
+		return s.git.withCache(commit, func(dir string) error {
 			return git.Client{Cache: dir, Small: true}.ReadCommit(ctx, repo, commit, file.File, read)
 		})
 	})

@@ -24,6 +24,7 @@ import (
 	"tfstate/internal/chain/policy"
 	"tfstate/internal/chain/policy/opa"
 	"tfstate/internal/e2e/fixture"
+	"tfstate/internal/host/allowlist"
 	"tfstate/internal/problem"
 	"tfstate/internal/secret"
 	"tfstate/internal/state"
@@ -121,6 +122,7 @@ type harness struct {
 	repository *fakeRepository
 	tokens     *auth.Tokens
 	registry   *prometheus.Registry
+	meter      *storetest.Meter
 	// oldMember is the refusal for as long as a member has not been upgraded.
 	oldMember        error
 	workspaceDeleted bool
@@ -132,7 +134,8 @@ func newHarness(t *testing.T) *harness {
 	t.Helper()
 	h := &harness{t: t, ctx: t.Context(), repository: &fakeRepository{commit: "c1"}, registry: prometheus.NewRegistry()}
 	now := func() time.Time { return time.Now().Add(time.Duration(h.skipped.Load())) }
-	kv := storetest.New(t)
+	kv, meter := storetest.Start(t, 1<<30).OpenMetered(t)
+	h.meter = meter
 	blobs, err := blob.New(kv)
 	require.NoError(t, err)
 	discard := slog.New(slog.DiscardHandler)
@@ -152,7 +155,7 @@ func newHarness(t *testing.T) *harness {
 		}),
 		IsRemote:      func(context.Context, api.StateName) (bool, error) { return !h.workspaceDeleted, nil },
 		RequireFormat: func(context.Context, int) error { return h.oldMember },
-		NotifyHosts:   notify.Hosts{"chat.example.com"},
+		NotifyHosts:   allowlist.Hosts{"chat.example.com"},
 		Metrics:       h.registry,
 		Log:           discard,
 		Now:           now,

@@ -28,17 +28,45 @@ const (
 	keptSpeculations = 10
 )
 
-// runsOf returns an instance's runs, newest first.
-func (s *Service) runsOf(ctx context.Context, id api.InstanceID) ([]runRecord, error) {
+// storedRunsOf returns an instance's runs as they are stored, newest first.
+func (s *Service) storedRunsOf(ctx context.Context, id api.InstanceID) ([]runRecord, error) {
 	var runs []runRecord
 	err := store.Each(ctx, s.Store, store.Range{Prefix: runPrefix + id.Key()}, func(_ string, stored storedRun) bool {
 		runs = append(runs, stored.Value)
 		return true
 	})
+	return runs, err
+}
+
+// runsOf is storedRunsOf, with what has become of each run that has not ended.
+func (s *Service) runsOf(ctx context.Context, id api.InstanceID) ([]runRecord, error) {
+	runs, err := s.storedRunsOf(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if id.IsWorkspace() {
+		return s.withPlacesInQueue(ctx, id, runs)
+	}
 	for i := 0; i < len(runs) && err == nil; i++ {
 		runs[i], err = s.withLoss(ctx, runs[i])
 	}
 	return runs, err
+}
+
+// findNewestRun returns the newest run that is wanted, as runsOf would, or nil.
+func (s *Service) findNewestRun(ctx context.Context, id api.InstanceID, wanted func(runRecord) bool) (*runRecord, error) {
+	var found *runRecord
+	err := store.Each(ctx, s.Store, store.Range{Prefix: runPrefix + id.Key(), FirstPage: keptRuns}, func(_ string, stored storedRun) bool {
+		if wanted(stored.Value) {
+			found = &stored.Value
+		}
+		return found == nil
+	})
+	if found == nil {
+		return nil, err
+	}
+	run, err := s.withLoss(ctx, *found)
+	return &run, err
 }
 
 // newestRunNumber returns 0 if the instance has no runs.
@@ -141,7 +169,7 @@ func (s *Service) findShownRun(ctx context.Context, caller auth.Caller, id api.I
 
 // pruneRuns removes the runs beyond those that are kept of their kind, except for those that the record still refers to.
 func (s *Service) pruneRuns(ctx context.Context, id api.InstanceID, rec instanceRecord) error {
-	runs, err := s.runsOf(ctx, id)
+	runs, err := s.storedRunsOf(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -164,6 +192,12 @@ func (s *Service) pruneRuns(ctx context.Context, id api.InstanceID, rec instance
 		default:
 			otherRuns++
 			surplus = otherRuns > keptRuns
+		}
+		if surplus && run.Remote == nil {
+			// It may never have been ended. The controller sees to that only for a remote run.
+			if run, err = s.withLoss(ctx, run); err != nil {
+				return err
+			}
 		}
 		if !surplus || rec.needsRun(run) || s.mayBeRead(run) || appliesKept[run.Number] {
 			appliesKept[run.Applies] = run.Remote != nil
@@ -218,8 +252,8 @@ func (s *Service) Expire(ctx context.Context, keepFor time.Duration) error {
 
 // removeHistory removes all the runs of a dropped instance, unless it has been submitted again meanwhile.
 func (s *Service) removeHistory(ctx context.Context, key string, dropped store.Record[droppedRecord]) error {
-	remotes, err := s.remotes.Current(ctx)
-	if err != nil || len(queuesOf(remotes)[dropped.Value.ID]) > 0 {
+	queue, err := s.queueOf(ctx, dropped.Value.ID.toAPI())
+	if err != nil || len(queue) > 0 {
 		return err // A workspace keeps its runs while any is in its queue.
 	}
 	change := s.Store.Change()
@@ -234,7 +268,7 @@ func (s *Service) removeHistory(ctx context.Context, key string, dropped store.R
 
 // removeRuns adds to change the removal of all of an instance's runs, with their logs and tokens.
 func (s *Service) removeRuns(ctx context.Context, change *store.Change, id api.InstanceID) error {
-	runs, err := s.runsOf(ctx, id)
+	runs, err := s.storedRunsOf(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ import (
 //	run-log/<id><number>/changes/<module>/<part>   a list of plannedChange as JSON, compressed
 //	dropped/<id>                       droppedRecord
 //	followed/<chain>/                  followedRecord
+//	restored/<chain>/                  there from a restore until a commit of the followed file has come into force
 //	speculative/<id><number>           queuedSpeculation
 //	remote/<id><number>                queuedRemote; for a workspace, <id> is *<org>/<name>/
 //	configuration/<id><name>           configurationRecord, for an hour
@@ -34,6 +35,7 @@ const (
 	logPrefix           = "run-log/"
 	droppedPrefix       = "dropped/"
 	followedPrefix      = "followed/"
+	restoredPrefix      = "restored/"
 	queuePrefix         = "speculative/"
 	remotePrefix        = "remote/"
 	configurationPrefix = "configuration/"
@@ -51,6 +53,8 @@ func runKey(id api.InstanceID, number uint64) string {
 }
 
 func followedKey(chain string) string { return followedPrefix + chain + "/" }
+
+func restoredKey(chain string) string { return restoredPrefix + chain + "/" }
 
 func queueKey(id api.InstanceID, number uint64) string {
 	return queuePrefix + id.Key() + store.Descending(number)

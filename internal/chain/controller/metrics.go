@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -16,6 +17,10 @@ var (
 	chainsDesc   = prometheus.NewDesc("tfstate_chains", "Submitted instances, by phase.", []string{"phase"}, nil)
 	driftedDesc  = gaugeDesc("tfstate_chains_drifted", "Instances whose last drift check found drift, or failed.")
 	noSourceDesc = gaugeDesc("tfstate_chains_without_source", "Instances whose repository cannot be read.")
+	refusedDesc  = gaugeDesc("tfstate_chains_with_refused_commit", "Instances whose followed file is refused at its newest commit.")
+	heldDesc     = gaugeDesc("tfstate_chains_with_commit_to_approve", "Instances whose followed file has a commit that awaits approval.")
+	noForgeDesc  = gaugeDesc("tfstate_chains_without_forge", "Instances whose pull requests are held up by a failure, such as a refused token.")
+	remotesDesc  = prometheus.NewDesc("tfstate_remote_runs", "Remote runs that have not ended, by phase.", []string{"phase"}, nil)
 	queueDesc    = gaugeDesc("tfstate_chain_queue_depth", "Runs that wait for a worker.")
 	noWorkerDesc = gaugeDesc("tfstate_chain_runs_without_worker", "Waiting runs that no present worker may take.")
 	workersDesc  = gaugeDesc("tfstate_chain_workers", "Workers that have announced themselves lately.")
@@ -81,48 +86,97 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	records, err := m.service.records.Local(ctx)
+	counts, err := m.service.countAll(ctx)
 	if err != nil {
 		return
 	}
-	workers, err := m.service.presentWorkers(ctx)
-	if err != nil {
-		return
+	for of, count := range counts {
+		var labels []string
+		if of.phase != "" {
+			labels = []string{of.phase}
+		}
+		out <- prometheus.MustNewConstMetric(of.desc, prometheus.GaugeValue, float64(count), labels...)
 	}
-	phases := map[string]int{
-		api.PhasePending: 0, api.PhaseRunning: 0, api.PhaseAwaitingApproval: 0, api.PhaseSucceeded: 0, api.PhaseFailed: 0,
+}
+
+// series is one series of a gauge. Phase is "" for a gauge without labels.
+type series struct {
+	desc  *prometheus.Desc
+	phase string
+}
+
+// gauges has the value of each series.
+type gauges map[series]int
+
+// newGauges has every series at 0, since one that is absent would show as a gap.
+func newGauges() gauges {
+	g := gauges{}
+	for _, desc := range []*prometheus.Desc{driftedDesc, noSourceDesc, refusedDesc, heldDesc, noForgeDesc, queueDesc, noWorkerDesc} {
+		g[series{desc: desc}] = 0
 	}
-	counts := map[*prometheus.Desc]int{driftedDesc: 0, noSourceDesc: 0, queueDesc: 0, noWorkerDesc: 0, workersDesc: len(workers)}
+	for _, phase := range []string{api.PhasePending, api.PhaseRunning, api.PhaseAwaitingApproval, api.PhaseSucceeded, api.PhaseFailed} {
+		g[series{chainsDesc, phase}] = 0
+	}
+	for _, phase := range []string{remoteQueued, remoteRunning, remotePlanned} {
+		g[series{remotesDesc, phase}] = 0
+	}
+	return g
+}
+
+func (g gauges) countIf(holds bool, desc *prometheus.Desc) {
+	if holds {
+		g[series{desc: desc}]++
+	}
+}
+
+// countAll reads only the caches, so it costs a few small reads while the store does not change.
+func (s *Service) countAll(ctx context.Context) (gauges, error) {
+	records, recordsErr := s.records.Local(ctx)
+	speculations, speculationsErr := s.speculations.Local(ctx)
+	remotes, remotesErr := s.remotes.Local(ctx)
+	workers, workersErr := s.presentWorkers(ctx)
+
+	g := newGauges()
+	g[series{desc: workersDesc}] = len(workers)
 	for _, stored := range records {
-		rec := stored.Value
-		phases[rec.phaseInfo().phase]++
-		if rec.Drift.suspected() {
-			counts[driftedDesc]++
-		}
-		if rec.SourceProblem != nil {
-			counts[noSourceDesc]++
-		}
-		if rec.Queued != nil {
-			counts[queueDesc]++
-		}
-		if rec.lacksWorker(workers) {
-			counts[noWorkerDesc]++
-		}
+		g.countInstance(stored.Value, workers)
 	}
-	remotes, _ := m.service.remotes.Local(ctx) // The reads above have just succeeded.
+	for _, stored := range speculations {
+		g.countSpeculation(stored.Value, records[stored.Value.ID.toAPI().Key()].Value, workers)
+	}
 	for _, stored := range remotes {
-		if stored.Value.Phase != remoteQueued {
-			continue
-		}
-		counts[queueDesc]++
-		if !slices.ContainsFunc(workers, stored.Value.canRunOn) {
-			counts[noWorkerDesc]++
-		}
+		g.countRemote(stored.Value, workers)
 	}
-	for phase, count := range phases {
-		out <- prometheus.MustNewConstMetric(chainsDesc, prometheus.GaugeValue, float64(count), phase)
+	return g, cmp.Or(recordsErr, speculationsErr, remotesErr, workersErr)
+}
+
+func (g gauges) countInstance(rec instanceRecord, workers []workerInfo) {
+	g[series{chainsDesc, rec.phaseInfo().phase}]++
+	g.countIf(rec.Drift.suspected(), driftedDesc)
+	g.countIf(rec.SourceProblem != nil, noSourceDesc)
+	g.countIf(rec.Queued != nil, queueDesc)
+	g.countIf(rec.lacksWorker(workers), noWorkerDesc)
+	// The commits of a paused chain are not looked at, so nothing that is pushed could end such a count.
+	if !rec.isFollowed() || rec.Paused || rec.Deleting != nil {
+		return
 	}
-	for desc, count := range counts {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(count))
+	g.countIf(rec.hasRefusedCommit() && !rec.Following.Held, refusedDesc)
+	g.countIf(rec.Following.Held, heldDesc)
+	g.countIf(rec.Following.ForgeProblem != "", noForgeDesc)
+}
+
+func (g gauges) countSpeculation(queued queuedSpeculation, rec instanceRecord, workers []workerInfo) {
+	if rec.Paused || rec.Deleting != nil {
+		return // it does not wait for a worker
 	}
+	g[series{desc: queueDesc}]++
+	mayTake := func(worker workerInfo) bool { return queued.mayTake(worker, rec) }
+	g.countIf(!slices.ContainsFunc(workers, mayTake), noWorkerDesc)
+}
+
+func (g gauges) countRemote(remote queuedRemote, workers []workerInfo) {
+	g[series{remotesDesc, remote.Phase}]++
+	isQueued := remote.Phase == remoteQueued
+	g.countIf(isQueued, queueDesc)
+	g.countIf(isQueued && !slices.ContainsFunc(workers, remote.canRunOn), noWorkerDesc)
 }

@@ -67,6 +67,15 @@ func (s *Service) requireUnclaimed(ctx context.Context, parsed *chain.Chain) err
 	return err
 }
 
+// requireNoOwner fails for a workspace whose state a module has taken over. A remote run would pass by that chain's safeguards.
+func (s *Service) requireNoOwner(ctx context.Context, name api.StateName) error {
+	owner, err := s.States.OwnerOf(ctx, name)
+	if err != nil || !owner.Exists() {
+		return err
+	}
+	return owner.Value.View().Refusal(name)
+}
+
 // mayReadOutputs reports whether the caller has the right over a module's state, wherever that is.
 func (r instanceRecord) mayReadOutputs(caller auth.Caller, module string) bool {
 	states := r.Spec.States // a module that has left the file may have any of these

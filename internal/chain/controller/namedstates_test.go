@@ -8,11 +8,27 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth"
 	"tfstate/internal/auth/acl"
 	"tfstate/internal/problem"
+	"tfstate/internal/state"
 )
 
 const takesOver = shopFile + "  state: prod/app\n"
+
+func TestNoRemoteRunIsQueuedForAStateThatAChainHasTakenOver(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	change := h.Store.Change()
+	state.SetOwner(change, network.Name, state.OwnerIn(shop, "app"))
+	state.SetProtected(change, shop, true)
+	require.NoError(t, errorOf(change.Commit(h.ctx)))
+	for _, caller := range []auth.Caller{bob, admin} {
+		_, err := h.QueueRemote(h.ctx, caller, h.uploaded(caller, RemoteRequest{}))
+		require.ErrorContains(t, err, "acme/network is the state of module app of chain shop/prod")
+	}
+	require.Empty(t, h.keys(remotePrefix))
+}
 
 func TestANamedStateGivesAChainNoRightThatItsSubmitterLacks(t *testing.T) {
 	t.Parallel()

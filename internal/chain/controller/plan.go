@@ -176,7 +176,7 @@ func describePlan(run runRecord, rec instanceRecord, checks []checkRecord, chang
 		}
 		plan.Modules = append(plan.Modules, api.ModulePlan{
 			Name: module.Name, Verdict: check.Verdict, Changes: module.changes(), Provisional: check.Provisional,
-			Omitted: max(check.Changes-len(changes[module.Name]), 0),
+			Hooks: module.Hooks, Omitted: max(check.Changes-len(changes[module.Name]), 0),
 		})
 		for _, change := range changes[module.Name] {
 			if change.Destructive() {
@@ -209,12 +209,11 @@ func (s *Service) runThatApplies(ctx context.Context, run runRecord, rec instanc
 	if run.Review.Result != api.RunApproved {
 		return nil, nil
 	}
-	runs, err := s.runsOf(ctx, run.ID.toAPI())
-	i := slices.IndexFunc(runs, func(later runRecord) bool { return later.Applies == run.Number })
-	if i < 0 {
+	found, err := s.findNewestRun(ctx, run.ID.toAPI(), func(later runRecord) bool { return later.Applies == run.Number })
+	if err != nil || found == nil {
 		return nil, err
 	}
-	applying := runs[i].view(rec)
+	applying := found.view(rec)
 	applying.Modules = convertAll(applying.Modules, api.ModuleResult.WithoutResources)
 	return &applying, nil
 }

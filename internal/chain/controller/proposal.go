@@ -66,8 +66,9 @@ func (s *Service) WithForges(ctx context.Context) (all []WithForge, err error) {
 		return nil, err
 	}
 	workers, err := s.presentWorkers(ctx)
+	byChain := followedByChain(records)
 	for _, stored := range followed {
-		instances := followedIn(records, stored.Value.Chain)
+		instances := byChain[stored.Value.Chain]
 		active := slices.IndexFunc(instances, func(instance storedInstance) bool { return !instance.Value.Paused })
 		if active < 0 || instances[active].Value.Spec.Policy.PullRequests == nil {
 			continue
@@ -89,12 +90,12 @@ func (s *Service) WithForges(ctx context.Context) (all []WithForge, err error) {
 
 // WithForgeFor returns a chain for a caller who may have the named instance planned, or any instance if none is named.
 func (s *Service) WithForgeFor(ctx context.Context, caller auth.Caller, name, instance string) (WithForge, error) {
-	records, err := s.records.Current(ctx)
+	instances, err := s.followedOf(ctx, name)
 	if err != nil {
 		return WithForge{}, err
 	}
 	refusal := s.requirePlanner(ctx, caller, api.InstanceID{Chain: name, Instance: cmp.Or(instance, api.DefaultInstance)})
-	for _, stored := range followedIn(records, name) {
+	for _, stored := range instances {
 		if instance == "" && refusal != nil {
 			refusal = s.requirePlanner(ctx, caller, stored.Value.id())
 		}
@@ -144,8 +145,8 @@ func (s *Service) MergeOf(ctx context.Context, file api.GitFile, ref, head strin
 
 // MayTouch reports whether changing these files may change any of a chain's instances. It fetches nothing.
 func (s *Service) MayTouch(ctx context.Context, name string, files []string) (bool, error) {
-	records, err := s.records.Current(ctx)
-	return slices.ContainsFunc(followedIn(records, name), func(stored storedInstance) bool {
+	instances, err := s.followedOf(ctx, name)
+	return slices.ContainsFunc(instances, func(stored storedInstance) bool {
 		f := stored.Value.Following
 		return f.uses(files) || slices.Contains(files, f.Git.File)
 	}), err
@@ -181,8 +182,8 @@ func (s *Service) Propose(ctx context.Context, proposal Proposal) ([]api.Instanc
 			all = append(all, one)
 		}
 	}
-	records, err := s.records.Current(ctx)
-	for _, stored := range followedIn(records, proposal.Chain) {
+	inForce, err := s.followedOf(ctx, proposal.Chain)
+	for _, stored := range inForce {
 		id := stored.Value.id()
 		isListed := slices.ContainsFunc(instances, func(instance checked) bool { return instance.parsed.InstanceID == id })
 		if !isListed && proposal.changes(followed.Value.git().File) {
@@ -233,7 +234,7 @@ func (s *Service) proposeInstance(ctx context.Context, proposal Proposal, propos
 func (s *Service) queueForPull(ctx context.Context, proposal Proposal, rec instanceRecord, proposed checked) (run string, err error) {
 	request := speculationRequest{id: rec.id(), by: audit.System, reason: fmt.Sprintf("pull request %d, at %.12s", proposal.Pull.Number, proposal.Commit)}
 	request.Pull = new(pullRequest(proposal.Pull))
-	runs, err := s.runsOfPull(ctx, rec.id(), proposal.Pull.Number)
+	last, err := s.findNewestRun(ctx, rec.id(), func(run runRecord) bool { return run.pullNumber() == proposal.Pull.Number })
 	if err != nil {
 		return "", err
 	}
@@ -242,10 +243,10 @@ func (s *Service) queueForPull(ctx context.Context, proposal Proposal, rec insta
 		request.by = proposal.By.Actor
 		notAsked = s.requireAskedFor(ctx, proposal, rec.id())
 	}
-	isCurrent := len(runs) > 0 && runs[0].Speculation.Commit == proposal.Commit && runs[0].Speculation.CancelledBy == "" && runs[0].Result != api.RunDeferred
+	isCurrent := last != nil && last.Speculation.Commit == proposal.Commit && last.Speculation.CancelledBy == "" && last.Result != api.RunDeferred
 	isAsked := proposal.By != nil && notAsked == nil
 	if isCurrent && !isAsked {
-		return runs[0].Name, nil
+		return last.Name, nil
 	}
 	if err := cmp.Or(notAsked, s.atCommit(ctx, &request, rec, proposed, proposal.Commit)); err != nil {
 		return "", err
@@ -259,12 +260,6 @@ func (s *Service) requireAskedFor(ctx context.Context, proposal Proposal, id api
 		return problem.New(problem.Conflict, "nobody has asked for its plan")
 	}
 	return s.requirePlanner(ctx, *proposal.By, id)
-}
-
-// runsOfPull returns the speculative runs of a pull request, newest first.
-func (s *Service) runsOfPull(ctx context.Context, id api.InstanceID, number int64) ([]runRecord, error) {
-	runs, err := s.runsOf(ctx, id)
-	return slices.DeleteFunc(runs, func(run runRecord) bool { return run.pullNumber() != number }), err
 }
 
 // pullNumber is 0 unless it is the run of a pull request.
@@ -311,7 +306,7 @@ func (s *Service) reviewsOf(ctx context.Context, run runRecord, checks []checkRe
 	if run.FileCommit == "" || run.Speculation != nil {
 		return nil, nil
 	}
-	runs, err := s.runsOf(ctx, run.ID.toAPI())
+	runs, err := s.storedRunsOf(ctx, run.ID.toAPI())
 	for _, earlier := range runs {
 		if earlier.pullNumber() == 0 || earlier.Speculation.Landed != run.FileCommit {
 			continue

@@ -97,6 +97,9 @@ func (s *Service) QueueRemote(ctx context.Context, caller auth.Caller, request R
 	if err := RequireMayQueue(caller, request.Workspace, request.Speculative); err != nil {
 		return RemoteRun{}, err
 	}
+	if err := s.requireNoOwner(ctx, request.Workspace.Name); err != nil {
+		return RemoteRun{}, err
+	}
 	if err := chain.CheckOptions(request.Spec.RunOptions(), []string{api.RootModule}); err != nil {
 		return RemoteRun{}, err
 	}
@@ -156,6 +159,9 @@ func (s *Service) tryQueueRemote(ctx context.Context, caller auth.Caller, reques
 		return 0, err
 	}
 	queued := request.newQueued(caller, number, s.Now().UTC())
+	if queued.CredentialKey, err = caller.KeyUntilRevoked(ctx, s.Store); err != nil {
+		return 0, err
+	}
 	if queued.Source, err = s.Instances.Claim(ctx, change, caller, id, configuration.Value.Upload); err != nil {
 		return 0, err
 	}
@@ -181,11 +187,10 @@ func (s *Service) tryQueueRemote(ctx context.Context, caller auth.Caller, reques
 
 // requireRoomInQueue keeps half of the queue from plain plans, which take only the right to plan.
 func (s *Service) requireRoomInQueue(ctx context.Context, id api.InstanceID, speculative bool) error {
-	all, err := s.remotes.Current(ctx)
+	queue, err := s.queueOf(ctx, id)
 	if err != nil {
 		return err
 	}
-	queue := queuesOf(all)[storedID(id)]
 	limit := maxOpenRemote
 	if speculative {
 		limit = maxOpenRemote / 2

@@ -88,11 +88,11 @@ func (s *Service) ApproveRemote(ctx context.Context, caller auth.Caller, id api.
 			return "", err
 		}
 		// The controller may not have noticed yet that the plan is void.
-		revisions, err := s.readStateRevisions(ctx)
+		why, err := step.queued.whyVoid(s.newStateRevisions(ctx), s.Now(), false)
 		if err != nil {
 			return "", err
 		}
-		if why := step.queued.whyVoid(revisions, s.Now(), false); why != "" {
+		if why != "" {
 			return "", problem.New(problem.Conflict, "that plan is void, since %s", why).Hint("plan again")
 		}
 		return describeApproval(*plan, override), s.queueApply(ctx, step, planReview{Result: api.RunApproved, By: caller.Name, Why: override})
@@ -109,6 +109,9 @@ func (s *Service) queueApply(ctx context.Context, step *remoteStep, approval pla
 	step.change.Join(numbering)
 	step.change.IfUnchanged(runKey(q.id(), number), 0)
 	q.Plan.ApprovedBy = approval.By
+	if approval.By != q.By {
+		q.CredentialKey = ""
+	}
 	q.Current = number
 	q.Phase = remoteQueued
 	q.Since = s.Now().UTC()
@@ -166,11 +169,11 @@ func (s *Service) CancelRemote(ctx context.Context, caller auth.Caller, id api.I
 
 // remoteWithPlan returns the name of the run whose plan's digest begins as given.
 func (s *Service) remoteWithPlan(ctx context.Context, id api.InstanceID, digest string) (string, error) {
-	all, err := s.remotes.Current(ctx)
+	queue, err := s.queueOf(ctx, id)
 	if err != nil {
 		return "", err
 	}
-	for _, stored := range queuesOf(all)[storedID(id)] {
+	for _, stored := range queue {
 		if len(digest) >= minDigest && stored.Value.Plan.hasDigest(digest) {
 			return stored.Value.Plan.Name, nil
 		}

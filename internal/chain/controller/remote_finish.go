@@ -181,7 +181,7 @@ func (c *controller) settleRemotes(ctx context.Context, all map[string]storedRem
 
 func (c *controller) settleRemote(ctx context.Context, stored storedRemote, live map[string]bool, isSurplus bool) error {
 	q := stored.Value
-	why, err := c.whyEnded(ctx, q, isSurplus)
+	why, err := c.whyEnded(q, isSurplus)
 	if err != nil || why == "" && q.Phase != remoteRunning {
 		return err
 	}
@@ -204,11 +204,11 @@ func (c *controller) settleRemote(ctx context.Context, stored storedRemote, live
 }
 
 // whyEnded says why a remote run that no worker has must leave its queue, or returns "".
-func (c *controller) whyEnded(ctx context.Context, q queuedRemote, isSurplus bool) (string, error) {
+func (c *controller) whyEnded(q queuedRemote, isSurplus bool) (string, error) {
 	if q.Phase == remoteRunning {
 		return "", nil
 	}
-	isRemote, err := c.IsRemote(ctx, q.id().Name())
+	isRemote, err := c.facts.isRemote(q.id().Name())
 	switch {
 	case err != nil:
 		return "", err
@@ -219,11 +219,7 @@ func (c *controller) whyEnded(ctx context.Context, q queuedRemote, isSurplus boo
 	case q.Phase == remoteQueued:
 		return "", nil
 	}
-	revisions, err := c.facts.states()
-	if err != nil {
-		return "", err
-	}
-	return q.whyVoid(revisions, c.facts.now, isSurplus), nil
+	return q.whyVoid(c.facts.states, c.facts.now, isSurplus)
 }
 
 // requeue is for a run that has logged nothing, and so has done nothing. The answer to its claim may have been lost.
@@ -237,19 +233,25 @@ func (r *remoteStep) requeue() {
 }
 
 // whyVoid says why a plan is no longer kept, or returns "".
-func (q queuedRemote) whyVoid(revisions stateRevisions, now time.Time, isSurplus bool) string {
+func (q queuedRemote) whyVoid(states stateRevisions, now time.Time, isSurplus bool) (why string, err error) {
+	var changed bool
+	if q.Plan != nil {
+		changed, err = states.changedSince(q.id().Name(), q.Plan.Ended)
+	}
 	age := now.Sub(q.Since)
 	switch {
-	case q.Plan != nil && revisions.byState[q.id().Name()] > q.Plan.Ended:
-		return "the state changed"
+	case err != nil:
+		return "", err
+	case changed:
+		return "the state changed", nil
 	case !q.isSetAside() && age > answerWithin:
-		return "nobody answered within a day"
+		return "nobody answered within a day", nil
 	case age > keepSetAside:
-		return "it was a week old"
+		return "it was a week old", nil
 	case q.isSetAside() && isSurplus:
-		return fmt.Sprintf("there were %d newer plans", maxSetAside)
+		return fmt.Sprintf("there were %d newer plans", maxSetAside), nil
 	}
-	return ""
+	return "", nil
 }
 
 // endRestoredRemotes empties every workspace's queue. No client is waiting for the runs in a store that has just been restored.

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"tfstate/internal/api"
 	"tfstate/internal/auth"
 	"tfstate/internal/auth/acl"
@@ -27,6 +29,12 @@ func queuesOf(all map[string]storedRemote) map[storedID][]storedRemote {
 		queues[stored.Value.ID] = append(queues[stored.Value.ID], stored)
 	}
 	return queues
+}
+
+// queueOf returns one workspace's queue, and reads no other.
+func (s *Service) queueOf(ctx context.Context, id api.InstanceID) ([]storedRemote, error) {
+	own, err := store.NewCache[queuedRemote](s.Store, remotePrefix+id.Key()).Current(ctx)
+	return queuesOf(own)[storedID(id)], err
 }
 
 // isSetAside reports whether it is a plan for which no client is waiting: a saved one, or one that a policy has denied.
@@ -68,12 +76,19 @@ func (s *Service) claimRemote(ctx context.Context, caller auth.Caller, worker wo
 	})
 	slices.SortFunc(due, func(a, b storedRemote) int { return cmp.Compare(a.Rev, b.Rev) })
 	for _, stored := range due {
+		revoked, err := s.cancelIfRevoked(ctx, stored)
+		if err != nil {
+			return api.ClaimedRun{}, err
+		}
+		if revoked {
+			continue
+		}
 		// In a workspace that has been deleted, the run would create everything again. The controller is about to end it.
 		isRemote, err := s.IsRemote(ctx, stored.Value.id().Name())
 		if err != nil {
 			return api.ClaimedRun{}, err
 		}
-		if !isRemote || s.lockAgainst(ctx, stored.Value) != nil {
+		if !isRemote || !speculative && s.lockOn(ctx, stored.Value.id()) != nil {
 			continue
 		}
 		claimed, err := s.tryClaimRemote(ctx, caller, worker, stored, queues[stored.Value.ID])
@@ -84,15 +99,30 @@ func (s *Service) claimRemote(ctx context.Context, caller auth.Caller, worker wo
 	return api.ClaimedRun{}, nil
 }
 
-// lockAgainst returns the lock that the run would have to wait for, or nil. The run waits in the queue, where it takes no worker.
+// cancelIfRevoked reports whether the token or the session behind a queued run is gone, and if so ends that run.
+func (s *Service) cancelIfRevoked(ctx context.Context, stored storedRemote) (revoked bool, err error) {
+	if stored.Value.CredentialKey == "" {
+		return false, nil
+	}
+	got, err := s.Store.Read(ctx, clientv3.OpGet(stored.Value.CredentialKey, clientv3.WithCountOnly()))
+	if err != nil || got.Count(0) > 0 {
+		return false, err
+	}
+	step, err := s.beginStep(ctx, stored)
+	if err != nil {
+		return true, err
+	}
+	step.end(api.RunCancelled, "the token or the session with which "+stored.Value.By+" started it has been revoked, or has ended", s.Now().UTC())
+	_, err = step.finish().Commit(ctx) // If the run has changed meanwhile, the next claim tries again.
+	return true, err
+}
+
+// lockOn returns the lock on a workspace's state, or nil. A run that is not speculative waits for it in the queue, where it takes no worker.
 //
 // A state that cannot be read, such as one that has been moved, counts as unlocked. The run reports that itself once it begins.
 // Until then it must still be possible to list it and to cancel it.
-func (s *Service) lockAgainst(ctx context.Context, q queuedRemote) *api.Lock {
-	if q.Speculative {
-		return nil
-	}
-	described, _ := s.States.Describe(ctx, auth.Unrestricted(), q.id().Name())
+func (s *Service) lockOn(ctx context.Context, id api.InstanceID) *api.Lock {
+	described, _ := s.States.Describe(ctx, auth.Unrestricted(), id.Name())
 	return described.Lock
 }
 
@@ -114,6 +144,9 @@ func (s *Service) tryClaimRemote(
 	}
 	for _, other := range queue {
 		change.IfUnchanged(other.Value.key(), other.Rev)
+	}
+	if q.CredentialKey != "" {
+		change.IfExists(q.CredentialKey)
 	}
 	q.Phase = remoteRunning
 	q.Since = run.Started
@@ -149,46 +182,61 @@ func (q queuedRemote) workerGrants() []acl.Grant {
 }
 
 // moduleGrants lists what the token in the engine's environment allows.
-func (q queuedRemote) moduleGrants() []acl.Grant {
-	var grants []acl.Grant
-	for _, text := range q.Reads {
-		if grant, err := acl.ParseGrant(text); err == nil {
-			grants = append(grants, grant)
-		}
-	}
-	return grants
-}
+func (q queuedRemote) moduleGrants() []acl.Grant { return acl.KnownGrants(q.Reads) }
 
 // loadRemoteOf returns the entry in the queue for the run that plans a remote run, or for the one that applies it.
 func (s *Service) loadRemoteOf(ctx context.Context, run runRecord) (storedRemote, error) {
 	return store.Get[queuedRemote](ctx, s.Store, remoteKey(run.ID.toAPI(), cmp.Or(run.Applies, run.Number)))
 }
 
+// queueView is all that the runs in one workspace's queue may be waiting for.
+type queueView struct {
+	queue   []storedRemote
+	lock    *api.Lock
+	workers []workerInfo
+}
+
+func (s *Service) viewQueue(ctx context.Context, id api.InstanceID) (queueView, error) {
+	queue, err := s.queueOf(ctx, id)
+	if err != nil {
+		return queueView{}, err
+	}
+	workers, err := s.presentWorkers(ctx)
+	return queueView{queue: queue, lock: s.lockOn(ctx, id), workers: workers}, err
+}
+
 // withPlaceInQueue returns a queued run with what holds it up, if anything does.
 func (s *Service) withPlaceInQueue(ctx context.Context, run runRecord) (runRecord, error) {
-	all, err := s.remotes.Current(ctx)
-	if err != nil {
-		return run, err
+	view, err := s.viewQueue(ctx, run.ID.toAPI())
+	return view.explain(run), err
+}
+
+// withPlacesInQueue is withPlaceInQueue for all the queued ones among a workspace's runs.
+func (s *Service) withPlacesInQueue(ctx context.Context, id api.InstanceID, runs []runRecord) ([]runRecord, error) {
+	if !slices.ContainsFunc(runs, func(run runRecord) bool { return run.Result == api.RunQueued }) {
+		return runs, nil
 	}
-	queue := queuesOf(all)[run.ID]
-	i := slices.IndexFunc(queue, func(stored storedRemote) bool { return stored.Value.Current == run.Number })
-	if i < 0 || queue[i].Value.Phase != remoteQueued {
-		return run, nil // It has moved on since it was read.
+	view, err := s.viewQueue(ctx, id)
+	return convertAll(runs, view.explain), err
+}
+
+func (v queueView) explain(run runRecord) runRecord {
+	i := slices.IndexFunc(v.queue, func(stored storedRemote) bool { return stored.Value.Current == run.Number })
+	if run.Result != api.RunQueued || i < 0 || v.queue[i].Value.Phase != remoteQueued {
+		return run // It may have moved on since it was read.
 	}
-	q := queue[i].Value
-	lock := s.lockAgainst(ctx, q)
-	workers, err := s.presentWorkers(ctx)
-	other := q.waitsFor(queue)
+	q := v.queue[i].Value
+	other := q.waitsFor(v.queue)
 	switch {
 	case other != nil && other.Phase == remotePlanned:
 		run.Message = fmt.Sprintf("it waits for run %d, whose plan %s has not answered yet; `tfstate workspace cancel %s %[1]d` discards that",
 			other.Number, other.By, q.id().Name().Arg())
 	case other != nil:
 		run.Message = fmt.Sprintf("it waits for run %d of %s", other.Current, other.By)
-	case lock != nil:
-		run.Message = "it waits for the lock that " + cmp.Or(lock.Who, lock.Actor) + " holds"
-	case !slices.ContainsFunc(workers, q.canRunOn):
-		run.Message = explainLackOfWorker(q.Pool, workers, "what an administrator has started")
+	case v.lock != nil && !q.Speculative:
+		run.Message = "it waits for the lock that " + cmp.Or(v.lock.Who, v.lock.Actor) + " holds"
+	case !slices.ContainsFunc(v.workers, q.canRunOn):
+		run.Message = explainLackOfWorker(q.Pool, v.workers, "what an administrator has started")
 	}
-	return run, err
+	return run
 }

@@ -55,6 +55,8 @@ type queuedRemote struct {
 	By      string `json:"by"`
 	ByAdmin bool   `json:"by_admin,omitempty"`
 	Pool    string `json:"pool"`
+	// CredentialKey is auth.Caller.KeyUntilRevoked of whoever has started it. It is cleared once someone else approves the plan.
+	CredentialKey string `json:"credential_key,omitempty"`
 	// Secrets names those of the workspace's environment. Reads has the grants by which its modules may read other states.
 	Secrets []string `json:"secrets,omitempty"`
 	Reads   []string `json:"reads,omitempty"`

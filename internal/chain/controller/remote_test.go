@@ -236,6 +236,7 @@ func TestAQueuedRunDoesNotOutliveItsWorkspaceOrItsDay(t *testing.T) {
 
 	// A worker asks before the controller has looked.
 	h.workspaceDeleted = true
+	h.writeState("elsewhere") // A real deletion changes the store too.
 	claimed, err := h.Claim(h.ctx, admin, api.ClaimParams{Staged: true, Remote: true, Body: freeWorker})
 	require.NoError(t, err)
 	require.Empty(t, claimed.Run)
@@ -349,4 +350,52 @@ func TestRunsThatAreCancelledInTheQueueArePruned(t *testing.T) {
 		h.changed(h.CancelRemote(h.ctx, bob, networkRuns, h.queue(RemoteRequest{Speculative: true})))
 	}
 	require.Len(t, h.keys(runPrefix), keptSpeculations)
+}
+
+func TestARemoteRunDoesNotBeginOnceItsTokenIsRevoked(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	newToken := func() auth.Caller {
+		made, err := h.tokens.Create(h.ctx, admin, api.TokenRequest{Name: "ci", Grants: []string{"write:acme/*", "submit:default"}}, "")
+		require.NoError(t, err)
+		return h.callerOf(made.Value)
+	}
+	revoke := func() { require.NoError(t, errorOf(h.tokens.Revoke(h.ctx, admin, api.TokenParams{Name: "ci"}))) }
+	queueAs := func(caller auth.Caller, request RemoteRequest) string {
+		run, err := h.QueueRemote(h.ctx, caller, h.uploaded(caller, request))
+		require.NoError(t, err)
+		return run.Plan.Name
+	}
+
+	// A new token of the same name does not bring the run back, and the next run is not held up.
+	first := queueAs(newToken(), RemoteRequest{})
+	revoke()
+	second := queueAs(newToken(), RemoteRequest{AutoApply: true})
+	require.Empty(t, h.offerRemote(freeWorker).Run)
+	require.Equal(t, api.RunCancelled, h.remote(first).Plan.Result)
+	require.Contains(t, h.remote(first).Plan.Message, "has been revoked")
+
+	h.planRemote(second)
+	revoke()
+	require.Empty(t, h.offerRemote(freeWorker).Run)
+	require.Equal(t, api.RunCancelled, h.remote(second).Apply.Result)
+
+	// A logout does the same.
+	sessions := auth.NewSessions(h.tokens, time.Hour, h.registry)
+	session, err := sessions.Begin(h.ctx, bob, auth.Login{Method: auth.ByPassword, Time: h.Now()}, api.TerraformClient)
+	require.NoError(t, err)
+	loggedIn := bob
+	loggedIn.Session = session.Session
+	third := queueAs(loggedIn, RemoteRequest{Speculative: true})
+	require.NoError(t, errorOf(sessions.End(h.ctx, session.Token, "")))
+	require.Empty(t, h.offerRemote(freeWorker).Run)
+	require.Equal(t, api.RunCancelled, h.remote(third).Plan.Result)
+	h.requireNothingLeftOfRemotes()
+
+	// Another person's approval stands.
+	fourth := queueAs(newToken(), RemoteRequest{})
+	h.planRemote(fourth)
+	h.changed(h.ApproveRemote(h.ctx, bob, networkRuns, fourth, ""))
+	revoke()
+	h.claimRemoteRun(h.remote(fourth).Apply.Name)
 }

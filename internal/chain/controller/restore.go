@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/chain"
 	"tfstate/internal/store"
 )
 
@@ -23,7 +24,7 @@ func PauseAll(ctx context.Context, kv *store.Store, now time.Time) (int, error) 
 		count++
 		return pauseErr == nil
 	})
-	return count, cmp.Or(scanErr, pauseErr, s.endRestoredRemotes(ctx, whyRestored))
+	return count, cmp.Or(scanErr, pauseErr, s.markFollowedAsRestored(ctx), s.endRestoredRemotes(ctx, whyRestored))
 }
 
 func (s *Service) pauseRestored(ctx context.Context, old storedInstance) error {
@@ -41,6 +42,11 @@ func (s *Service) pauseRestored(ctx context.Context, old storedInstance) error {
 	rec.Paused = true
 	rec.Queued = nil
 	rec.Plan = nil
+	if rec.isFollowed() {
+		// The newest commit is then taken even if it is the one in force, which ends the mark of the restore.
+		rec.Following = new(*rec.Following)
+		rec.Following.Request = ""
+	}
 	if rec.Deleting != nil {
 		rec.Deleting = rec.Deleting.withFailure(whyRestored)
 	}
@@ -48,4 +54,32 @@ func (s *Service) pauseRestored(ctx context.Context, old storedInstance) error {
 	change.Join(runChange)
 	_, err := change.Commit(ctx)
 	return err
+}
+
+// A followed file may list instances that were added after the backup. Their resources exist, and the store knows nothing
+// of them. So the first commit that comes into force after a restore adds its new instances paused.
+
+func (s *Service) markFollowedAsRestored(ctx context.Context) error {
+	var markErr error
+	scanErr := store.Each(ctx, s.Store, store.Range{Prefix: followedPrefix}, func(_ string, followed store.Record[followedRecord]) bool {
+		change := s.Store.Change()
+		change.Put(restoredKey(followed.Value.Chain), struct{}{})
+		_, markErr = change.Commit(ctx)
+		return markErr == nil
+	})
+	return cmp.Or(scanErr, markErr)
+}
+
+// isFirstSinceRestore reports whether an instance of a followed file is from that first commit.
+// The instances are submitted in the order of the file, so it makes the change for the last of them remove the mark.
+func (s *Service) isFirstSinceRestore(ctx context.Context, change *store.Change, parsed *chain.Chain) (bool, error) {
+	mark, err := store.Get[struct{}](ctx, s.Store, restoredKey(parsed.Chain))
+	if err != nil || !mark.Exists() {
+		return false, err
+	}
+	listed := parsed.Instances
+	if len(listed) == 0 || listed[len(listed)-1] == parsed.Instance {
+		change.Delete(restoredKey(parsed.Chain))
+	}
+	return true, nil
 }

@@ -11,6 +11,7 @@ import (
 	"tfstate/internal/auth"
 	"tfstate/internal/auth/acl"
 	"tfstate/internal/chain"
+	"tfstate/internal/chain/notify"
 	"tfstate/internal/problem"
 	"tfstate/internal/terraform/source/git"
 )
@@ -104,14 +105,14 @@ func (s *Service) checkWebhook(ctx context.Context, caller auth.Caller, webhook 
 		return err
 	}
 	if webhook.URLFrom == "" {
-		return s.NotifyHosts.Check(webhook.URL)
+		return notify.CheckAddress(s.NotifyHosts, webhook.URL)
 	}
 	if err := s.requireStoredSecret(ctx, caller, webhook.URLFrom, "send notifications"); err != nil {
 		return err
 	}
 	var refusal error
 	_, err := s.Secrets.Verify(ctx, webhook.URLFrom, func(address string) bool {
-		refusal = s.NotifyHosts.Check(strings.TrimSpace(address))
+		refusal = notify.CheckAddress(s.NotifyHosts, strings.TrimSpace(address))
 		return true
 	})
 	return cmp.Or(err, refusal)

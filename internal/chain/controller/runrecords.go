@@ -104,6 +104,7 @@ type moduleResult struct {
 	Outputs          int               `json:"outputs,omitempty"`
 	Resources        []plannedResource `json:"resources,omitempty"`
 	ResourcesOmitted int               `json:"resources_omitted,omitempty"`
+	Hooks            []string          `json:"hooks,omitempty"`
 }
 
 // plannedResource is the stored form of api.PlannedResource.
@@ -121,7 +122,7 @@ func newModuleResult(m api.ModuleResult) moduleResult {
 		Step: m.Step, Message: m.Message, Hint: m.Hint, WaitingFor: m.WaitingFor, Seconds: m.Seconds,
 		Import: m.Import, Forget: m.Forget, Move: m.Move, Drift: m.Drift, Outputs: m.Outputs,
 		Resources:        convertAll(m.Resources, func(r api.PlannedResource) plannedResource { return plannedResource(r) }),
-		ResourcesOmitted: m.ResourcesOmitted,
+		ResourcesOmitted: m.ResourcesOmitted, Hooks: m.Hooks,
 	}
 }
 
@@ -130,7 +131,7 @@ func (m moduleResult) toAPI() api.ModuleResult {
 		Name: m.Name, Status: m.Status, Changes: m.changes(),
 		Step: m.Step, Message: m.Message, Hint: m.Hint, WaitingFor: m.WaitingFor, Seconds: m.Seconds,
 		Resources:        convertAll(m.Resources, func(r plannedResource) api.PlannedResource { return api.PlannedResource(r) }),
-		ResourcesOmitted: m.ResourcesOmitted,
+		ResourcesOmitted: m.ResourcesOmitted, Hooks: m.Hooks,
 	}
 }
 

@@ -176,6 +176,26 @@ func TestTheGrantApproveShowsAChainAndNoState(t *testing.T) {
 	h.changed(h.Reject(h.ctx, approver, shop, digest))
 }
 
+func TestAWorkerOfTheFirstReleaseGetsNoInstanceInTheNewLayout(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	require.NoError(t, errorOf(h.States.Lock(h.ctx, admin, shop.Name(), api.LockInfo{ID: "lock"}, 0)))
+	h.changed(h.Instances.Record(h.ctx, admin, shop, "lock", api.AppliedModule{
+		Name: "app", Progress: api.ProgressDone, Engine: "tofu", SourceDigest: api.NewLayoutPrefix + "digest",
+		Parts: map[string]string{api.PartSource: h.upload(admin, "source"), api.PartInputs: h.upload(admin, "inputs")},
+	}))
+	h.submit(shopFile)
+	h.settle()
+	h.submitAs(admin, blog, api.Submission{Text: shopFile})
+	h.settle()
+	for _, want := range []string{blog.Chain, ""} {
+		claimed, err := h.Claim(h.ctx, admin, api.ClaimParams{Body: freeWorker})
+		require.NoError(t, err)
+		require.Equal(t, want, claimed.Chain)
+	}
+	require.Equal(t, shop.Chain, h.offer(freeWorker).Chain)
+}
+
 func TestNothingThatTheFirstReleaseWouldIgnoreIsStoredWhileItRuns(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)
@@ -185,6 +205,7 @@ func TestNothingThatTheFirstReleaseWouldIgnoreIsStoredWhileItRuns(t *testing.T) 
 		for _, key := range []string{"protected: true", "selfApproval: false", "approval: destructive", "retries: 1"} {
 			require.ErrorContains(t, errorOf(h.Submit(h.ctx, admin, shop, api.Submission{Text: shopFile + key})), because)
 		}
+		require.ErrorContains(t, errorOf(h.Submit(h.ctx, admin, shop, api.Submission{Text: shopFile, NewLayout: true})), because)
 		files := []api.PolicyFile{{Path: "p.rego", Text: deniesAll}}
 		require.ErrorContains(t, errorOf(h.Policies.Put(h.ctx, admin, "p", api.PolicyRequest{Files: files})), because)
 	}

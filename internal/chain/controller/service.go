@@ -15,8 +15,8 @@ import (
 	"tfstate/internal/auth/audit"
 	"tfstate/internal/chain"
 	"tfstate/internal/chain/applied"
-	"tfstate/internal/chain/notify"
 	"tfstate/internal/chain/policy"
+	"tfstate/internal/host/allowlist"
 	"tfstate/internal/problem"
 	"tfstate/internal/secret"
 	"tfstate/internal/state"
@@ -37,9 +37,9 @@ type Config struct {
 	// IsRemote reports whether a workspace exists, and has remote execution.
 	IsRemote func(ctx context.Context, workspace api.StateName) (bool, error)
 	// NotifyHosts are the hosts that notifications may go to.
-	NotifyHosts notify.Hosts
+	NotifyHosts allowlist.Hosts
 	// GitHosts are those that repositories and forges may be at. If it is empty, any may.
-	GitHosts notify.Hosts
+	GitHosts allowlist.Hosts
 	// OnPush, if set, is told of each push that the controller learns of. Concerns reports whether that may be to a repository.
 	OnPush  func(concerns func(repository string) bool)
 	Metrics prometheus.Registerer
@@ -52,11 +52,11 @@ type Config struct {
 // Service has the operations on submitted chains. The IDs given to its methods must have passed api.InstanceID.Check.
 type Service struct {
 	Config
-	records      *store.Mirror[instanceRecord]
-	workers      *store.Mirror[workerRecord]
-	followed     *store.Mirror[followedRecord]
-	speculations *store.Mirror[queuedSpeculation]
-	remotes      *store.Mirror[queuedRemote]
+	records      *store.Cache[instanceRecord]
+	workers      *store.Cache[workerRecord]
+	followed     *store.Cache[followedRecord]
+	speculations *store.Cache[queuedSpeculation]
+	remotes      *store.Cache[queuedRemote]
 	git          *gitReader
 	metrics      *metrics
 	// workChanged tells of what may make a run due, and runsChanged of a run's progress. Control feeds both.
@@ -67,11 +67,11 @@ type Service struct {
 func New(cfg Config) *Service {
 	s := &Service{
 		Config:       cfg,
-		records:      store.NewMirror[instanceRecord](cfg.Store, submittedPrefix),
-		workers:      store.NewMirror[workerRecord](cfg.Store, workerPrefix),
-		followed:     store.NewMirror[followedRecord](cfg.Store, followedPrefix),
-		speculations: store.NewMirror[queuedSpeculation](cfg.Store, queuePrefix),
-		remotes:      store.NewMirror[queuedRemote](cfg.Store, remotePrefix),
+		records:      store.NewCache[instanceRecord](cfg.Store, submittedPrefix),
+		workers:      store.NewCache[workerRecord](cfg.Store, workerPrefix),
+		followed:     store.NewCache[followedRecord](cfg.Store, followedPrefix),
+		speculations: store.NewCache[queuedSpeculation](cfg.Store, queuePrefix),
+		remotes:      store.NewCache[queuedRemote](cfg.Store, remotePrefix),
 		git:          newGitReader(),
 	}
 	s.metrics = newMetrics(s)

@@ -19,8 +19,11 @@ func runOwner(id storedID, since time.Time, kind space.Kind) space.Owner {
 // owner returns whom a run's record and log count against.
 func (r runRecord) owner() space.Owner {
 	owner := runOwner(r.ID, r.Started, space.Runs)
-	if r.Local {
+	switch {
+	case r.Local:
 		owner.Credential = audit.CredentialOf(r.StartedBy)
+	case r.Speculation != nil, r.Remote != nil && r.Remote.Speculative:
+		owner.Credential = audit.CredentialOf(auth.Run{Chain: r.ID.Chain, Instance: r.ID.Instance, Speculative: true}.TokenName())
 	}
 	return owner
 }

@@ -185,6 +185,14 @@ func (s *Service) trySubmit(ctx context.Context, caller auth.Caller, next checke
 		rec.Following = next.from.inForce(old.Value.Following)
 		next.from.guard(change)
 		detail += fmt.Sprintf(", by commit %.12s", next.from.commit)
+		mayBeLost, err := s.isFirstSinceRestore(ctx, change, next.parsed)
+		if err != nil {
+			return err
+		}
+		if mayBeLost && !old.Exists() {
+			rec.Paused = true
+			detail += "; paused, since " + whyRestored
+		}
 	}
 	if next.from != nil && reflect.DeepEqual(rec, old.Value) {
 		return nil // a person and the controller have both taken the commit
@@ -206,7 +214,7 @@ func (s *Service) trySubmit(ctx context.Context, caller auth.Caller, next checke
 func (s *Service) storeSpec(ctx context.Context, caller auth.Caller, rec *instanceRecord, from checked) (claims *store.Change, err error) {
 	next, sub := from.spec, from.submission
 	claims = s.Store.Change()
-	if needsNewFormat(next.Policy) || from.parsed.NeedsNewRelease {
+	if needsNewFormat(next.Policy) || from.parsed.NeedsNewRelease || sub.NewLayout {
 		if err := s.RaiseFormat(ctx, claims); err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ package forge
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,8 +18,8 @@ const (
 	MaxComment = 60_000
 	// MaxPulls is how many open pull requests are listed.
 	MaxPulls = 500
-	// maxFiles is the most that GitHub lists of a pull request.
-	maxFiles    = 3000
+	// maxNames counts two names for each file. It must stay below the 3,000 files at which GitHub's list ends without a word.
+	maxNames    = 3000
 	maxComments = 5000
 	// pageSize is the most that a stock Gitea sends.
 	pageSize       = 50
@@ -55,6 +56,17 @@ type Status struct {
 	Context, Description, URL string
 }
 
+// Commit is what a status is set on. GitLab keeps statuses in pipelines, so it must also know whose commit that is.
+type Commit struct {
+	ID string
+	// Pull is the pull request that has it as its head. If that is 0, the commit is on Branch.
+	Pull   int64
+	Branch string
+}
+
+// errFilesUnknown is a driver's answer if the forge has no list of a pull request's files, or only a part of it.
+var errFilesUnknown = errors.New("the forge does not list all files")
+
 type comment struct {
 	id, author int64
 	body       string
@@ -67,14 +79,14 @@ type driver interface {
 	pull(ctx context.Context, number int64) (Pull, error)
 	// mergeResult returns a ref or a commit that has the result of merging an open pull request, or "".
 	mergeResult(ctx context.Context, number int64) (string, error)
-	// files has both names of a file that was renamed.
+	// files has both names of a file that was renamed. It may fail with errFilesUnknown.
 	files(ctx context.Context, number int64, page int) ([]string, int, error)
 	ownUser(ctx context.Context) (int64, error)
 	comments(ctx context.Context, number int64, page int) ([]comment, int, error)
 	addComment(ctx context.Context, number int64, body string) error
 	editComment(ctx context.Context, number, id int64, body string) error
 	deleteComment(ctx context.Context, number, id int64) error
-	setStatus(ctx context.Context, commit string, status Status) error
+	setStatus(ctx context.Context, commit Commit, status Status) error
 }
 
 // Client is for one goroutine.
@@ -143,7 +155,10 @@ func (c *Client) MergeResult(ctx context.Context, number int64) (string, error) 
 
 // Files lists what a pull request changes. It returns nil if that is too much to list, or if the forge does not know it yet.
 func (c *Client) Files(ctx context.Context, number int64) ([]string, error) {
-	files, complete, err := collect(maxFiles, func(page int) ([]string, int, error) { return c.driver.files(ctx, number, page) })
+	files, complete, err := collect(maxNames, func(page int) ([]string, int, error) { return c.driver.files(ctx, number, page) })
+	if errors.Is(err, errFilesUnknown) {
+		return nil, nil
+	}
 	if !complete {
 		return nil, err
 	}
@@ -192,6 +207,6 @@ func (c *Client) ownComments(ctx context.Context, number int64, marker string) (
 }
 
 // SetStatus sets a commit status.
-func (c *Client) SetStatus(ctx context.Context, commit string, status Status) error {
+func (c *Client) SetStatus(ctx context.Context, commit Commit, status Status) error {
 	return plain(c.driver.setStatus(ctx, commit, status))
 }

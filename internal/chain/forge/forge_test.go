@@ -16,17 +16,22 @@ import (
 	"tfstate/internal/problem"
 )
 
+func connect(t *testing.T, kind string) (*forgetest.Forge, *forge.Client) {
+	server := forgetest.Start(t, kind, nil)
+	server.With(func(data *forgetest.Data) { data.Pulls = []*forgetest.Pull{{Head: "h1", Base: "main", Merge: "m1"}} })
+	repo, err := forge.Locate(kind, "", server.CloneURL())
+	require.NoError(t, err)
+	client, err := forge.New(repo, forgetest.Token+"\r\n")
+	require.NoError(t, err)
+	return server, client
+}
+
 // eachStandIn runs a test against GitHub's and GitLab's. The end-to-end tests have a real Gitea.
 func eachStandIn(t *testing.T, test func(*testing.T, *forgetest.Forge, *forge.Client)) {
 	t.Parallel()
 	for _, kind := range []string{forge.GitHub, forge.GitLab} {
 		t.Run(kind, func(t *testing.T) {
-			server := forgetest.Start(t, kind, nil)
-			server.With(func(data *forgetest.Data) { data.Pulls = []*forgetest.Pull{{Head: "h1", Base: "main", Merge: "m1"}} })
-			repo, err := forge.Locate(kind, "", server.CloneURL())
-			require.NoError(t, err)
-			client, err := forge.New(repo, forgetest.Token+"\r\n")
-			require.NoError(t, err)
+			server, client := connect(t, kind)
 			test(t, server, client)
 		})
 	}
@@ -72,6 +77,14 @@ func TestFilesAreUnknownIfThereAreTooMany(t *testing.T) {
 		}
 		require.Contains(t, filesOf(45), "file44")
 		require.Nil(t, filesOf(3001))
+		if server.Kind == forge.GitLab {
+			require.Contains(t, filesOf(1000), "file999")
+			require.Nil(t, filesOf(1001))
+			server.With(func(data *forgetest.Data) { data.Pulls[0].DiffPending = true })
+			require.Nil(t, filesOf(2))
+		}
+		server.With(func(data *forgetest.Data) { data.Pulls[0] = &forgetest.Pull{DiffTooLong: true} })
+		require.Nil(t, filesOf(2))
 	})
 }
 
@@ -95,13 +108,75 @@ func TestOneCommentIsKept(t *testing.T) {
 	})
 }
 
-func TestEveryStateCanBeSetAndRepeated(t *testing.T) {
+// setStatus returns what the forge then has.
+func setStatus(t *testing.T, server *forgetest.Forge, client *forge.Client, commit forge.Commit, status forge.Status) (stored forgetest.Status) {
+	t.Helper()
+	status.Context = "check"
+	require.NoError(t, client.SetStatus(t.Context(), commit, status))
+	server.With(func(data *forgetest.Data) { stored = data.Statuses[commit.ID+" check"] })
+	return stored
+}
+
+func TestEveryStateCanFollowEveryOther(t *testing.T) {
 	eachStandIn(t, func(t *testing.T, server *forgetest.Forge, client *forge.Client) {
-		for _, state := range []forge.State{forge.Pending, forge.Pending, forge.Failure, forge.Success} {
-			require.NoError(t, client.SetStatus(t.Context(), "h1", forge.Status{State: state, Context: "check"}))
-			server.With(func(data *forgetest.Data) { require.Equal(t, string(state)[:4], data.Statuses["h1 check"][:4]) })
+		states := []forge.State{forge.Pending, forge.Failure, forge.Success}
+		for _, url := range []string{"", "https://example.com/ui", "https://example.com/" + strings.Repeat("x", 255)} {
+			for _, first := range states {
+				for _, second := range states {
+					commit := forge.Commit{ID: "h1", Pull: 1}
+					setStatus(t, server, client, commit, forge.Status{State: first, Description: "first", URL: url})
+					stored := setStatus(t, server, client, commit, forge.Status{State: second, Description: "second", URL: url})
+					require.Equal(t, string(second)[:4], stored.State[:4])
+					require.Equal(t, "second", stored.Description)
+				}
+			}
 		}
+		linked := setStatus(t, server, client, forge.Commit{ID: "m1", Branch: "main"}, forge.Status{State: forge.Success, URL: "https://example.com/ui"})
+		require.Equal(t, new("https://example.com/ui"), linked.URL)
 	})
+}
+
+func TestARefusedStatusIsAFailure(t *testing.T) {
+	eachStandIn(t, func(t *testing.T, server *forgetest.Forge, client *forge.Client) {
+		server.With(func(data *forgetest.Data) { data.RefusedCommits = map[string]int{"h1": http.StatusBadRequest} })
+		err := client.SetStatus(t.Context(), forge.Commit{ID: "h1", Pull: 1}, forge.Status{State: forge.Pending, Context: "check"})
+		require.ErrorContains(t, err, "answered 400")
+	})
+}
+
+func TestAStatusOnGitLabGoesIntoTheRightPipeline(t *testing.T) {
+	t.Parallel()
+	server, client := connect(t, forge.GitLab)
+	passed := forge.Status{State: forge.Success}
+	require.Equal(t, "main", setStatus(t, server, client, forge.Commit{ID: "h1", Branch: "main"}, passed).Ref)
+
+	const ofRequest = "refs/merge-requests/1/head"
+	for name, test := range map[string]struct {
+		fork     bool
+		pipeline *forgetest.Pipeline
+		want     string
+	}{
+		"no pipeline":                   {false, nil, "topic"},
+		"a merge request pipeline":      {false, &forgetest.Pipeline{Project: 1, Commit: "h1", Ref: ofRequest}, ofRequest},
+		"an earlier commit's pipeline":  {false, &forgetest.Pipeline{Project: 1, Commit: "h0", Ref: ofRequest}, "topic"},
+		"a fork":                        {true, nil, ofRequest},
+		"a fork with its own pipelines": {true, &forgetest.Pipeline{Project: 2, Commit: "h1", Ref: "main"}, ofRequest},
+	} {
+		server.With(func(data *forgetest.Data) {
+			data.Pulls[0] = &forgetest.Pull{Head: "h1", Fork: test.fork, Pipeline: test.pipeline}
+		})
+		require.Equal(t, test.want, setStatus(t, server, client, forge.Commit{ID: "h1", Pull: 1}, passed).Ref, name)
+	}
+}
+
+func TestGitHubsSecondaryLimitIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	server, client := connect(t, forge.GitHub)
+	server.With(func(data *forgetest.Data) { data.SecondaryLimit = true })
+	_, err := client.OpenPulls(t.Context())
+	limited, ok := errors.AsType[forge.RateLimited](err)
+	require.True(t, ok, err)
+	require.Equal(t, time.Minute, limited.Wait)
 }
 
 func TestFailuresAreWordedAndNotRepeated(t *testing.T) {
@@ -142,6 +217,8 @@ func TestLocate(t *testing.T) {
 	for _, test := range []struct{ kind, url, clone, want string }{
 		{forge.GitHub, "", "https://github.com/acme/infra.git", "https://github.com acme/infra"},
 		{forge.GitHub, "", "git@github.com:acme/infra.git", "https://github.com acme/infra"},
+		{forge.GitHub, "", "acme@acme.ghe.com:acme/infra.git", "https://api.acme.ghe.com acme/infra"},
+		{forge.GitHub, "https://api.acme.ghe.com", "https://acme.ghe.com/acme/infra", "https://api.acme.ghe.com acme/infra"},
 		{forge.Gitea, "", "https://ann@example.com:3000/git/acme/infra/", "https://example.com:3000/git acme/infra"},
 		{forge.Forgejo, "https://example.com:3000/", "ssh://git@example.com:2222/acme/infra.git", "https://example.com:3000 acme/infra"},
 		{forge.GitLab, "", "https://example.com/acme/ops/infra.git", "https://example.com acme/ops/infra"},

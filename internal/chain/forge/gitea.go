@@ -114,8 +114,8 @@ func (d giteaDriver) deleteComment(ctx context.Context, _, id int64) error {
 	return err
 }
 
-func (d giteaDriver) setStatus(ctx context.Context, commit string, status Status) error {
-	_, _, err := d.with(ctx).CreateStatus(d.owner, d.name, commit, gitea.CreateStatusOption{
+func (d giteaDriver) setStatus(ctx context.Context, commit Commit, status Status) error {
+	_, _, err := d.with(ctx).CreateStatus(d.owner, d.name, commit.ID, gitea.CreateStatusOption{
 		State: gitea.StatusState(status.State), Context: status.Context, Description: status.Description, TargetURL: status.URL,
 	})
 	return err

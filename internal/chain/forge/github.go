@@ -2,8 +2,11 @@ package forge
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"strings"
 
 	"github.com/google/go-github/v93/github"
 )
@@ -21,6 +24,18 @@ func newGitHub(repo Repo, token string, httpClient *http.Client) (driver, error)
 	client, err := github.NewClient(options...)
 	owner, name := repo.ownerAndName()
 	return gitHubDriver{client: client, owner: owner, name: name}, err
+}
+
+// isSecondaryLimit recognises GitHub's limit on bursts. That may differ from a lack of rights only in the page that it links to.
+func isSecondaryLimit(response *http.Response) bool {
+	if response.StatusCode != http.StatusForbidden {
+		return false
+	}
+	var body struct {
+		Page string `json:"documentation_url"`
+	}
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&body) // Any other body names no page.
+	return strings.HasSuffix(body.Page, "secondary-rate-limits") || strings.HasSuffix(body.Page, "abuse-rate-limits")
 }
 
 func gitHubPage(page int) github.ListOptions {
@@ -72,6 +87,9 @@ func (d gitHubDriver) mergeResult(ctx context.Context, number int64) (string, er
 
 func (d gitHubDriver) files(ctx context.Context, number int64, page int) (files []string, next int, err error) {
 	listed, response, err := d.client.PullRequests.ListFiles(ctx, d.owner, d.name, int(number), new(gitHubPage(page)))
+	if hasStatus(err, http.StatusUnprocessableEntity) { // The diff takes too long to make.
+		return nil, 0, errFilesUnknown
+	}
 	if err != nil {
 		return nil, 0, err
 	}
@@ -113,8 +131,8 @@ func (d gitHubDriver) deleteComment(ctx context.Context, _, id int64) error {
 	return err
 }
 
-func (d gitHubDriver) setStatus(ctx context.Context, commit string, status Status) error {
-	_, _, err := d.client.Repositories.CreateStatus(ctx, d.owner, d.name, commit, github.RepoStatus{
+func (d gitHubDriver) setStatus(ctx context.Context, commit Commit, status Status) error {
+	_, _, err := d.client.Repositories.CreateStatus(ctx, d.owner, d.name, commit.ID, github.RepoStatus{
 		State: new(string(status.State)), Context: &status.Context, Description: &status.Description, TargetURL: &status.URL,
 	})
 	return err

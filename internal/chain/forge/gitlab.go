@@ -5,9 +5,17 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
 	"golang.org/x/time/rate"
+)
+
+const (
+	// gitLabDiffPage is lower than pageSize, since some releases answer 500 if asked for more than 30 diffs.
+	gitLabDiffPage = 25
+	// gitLabMaxURL is the longest link that a status may have. GitLab refuses the whole status for a longer one.
+	gitLabMaxURL = 255
 )
 
 type gitLabDriver struct {
@@ -49,9 +57,14 @@ func (d gitLabDriver) openPulls(ctx context.Context, page int) (pulls []Pull, ne
 	return pulls, int(response.NextPage), nil
 }
 
-func (d gitLabDriver) pull(ctx context.Context, number int64) (Pull, error) {
+func (d gitLabDriver) mergeRequest(ctx context.Context, number int64) (*gitlab.MergeRequest, error) {
 	found, _, err := d.client.MergeRequests.GetMergeRequest(d.project, number, nil, gitlab.WithContext(ctx))
-	if err != nil || found == nil {
+	return cmp.Or(found, &gitlab.MergeRequest{}), err
+}
+
+func (d gitLabDriver) pull(ctx context.Context, number int64) (Pull, error) {
+	found, err := d.mergeRequest(ctx, number)
+	if err != nil {
 		return Pull{}, err
 	}
 	return gitLabPull(&found.BasicMergeRequest), nil
@@ -74,8 +87,26 @@ func (d gitLabDriver) mergeResult(ctx context.Context, number int64) (string, er
 	return merged.Commit, err
 }
 
+// checkDiffIsWhole fails unless GitLab has stored all of a diff. It stops at a limit on files or on lines, and the list just ends there.
+// The count then reads like "1000+". It is empty while the diff is being made.
+func (d gitLabDriver) checkDiffIsWhole(ctx context.Context, number int64) error {
+	request, err := d.mergeRequest(ctx, number)
+	if err != nil {
+		return err
+	}
+	if _, err := strconv.Atoi(request.ChangesCount); err != nil {
+		return errFilesUnknown
+	}
+	return nil
+}
+
 func (d gitLabDriver) files(ctx context.Context, number int64, page int) (files []string, next int, err error) {
-	options := &gitlab.ListMergeRequestDiffsOptions{ListOptions: gitLabPage(page)}
+	if page == 1 {
+		if err := d.checkDiffIsWhole(ctx, number); err != nil {
+			return nil, 0, err
+		}
+	}
+	options := &gitlab.ListMergeRequestDiffsOptions{ListOptions: gitlab.ListOptions{Page: int64(page), PerPage: gitLabDiffPage}}
 	listed, response, err := d.client.MergeRequests.ListMergeRequestDiffs(d.project, number, options, gitlab.WithContext(ctx))
 	if err != nil {
 		return nil, 0, err
@@ -125,13 +156,48 @@ func (d gitLabDriver) deleteComment(ctx context.Context, number, id int64) error
 
 var gitLabStates = map[State]gitlab.BuildStateValue{Success: gitlab.Success, Pending: gitlab.Pending, Failure: gitlab.Failed}
 
-func (d gitLabDriver) setStatus(ctx context.Context, commit string, status Status) error {
-	options := &gitlab.SetCommitStatusOptions{
-		State: gitLabStates[status.State], Context: &status.Context, Description: &status.Description, TargetURL: &status.URL,
+func (d gitLabDriver) setStatus(ctx context.Context, commit Commit, status Status) error {
+	ref, err := d.pipelineRef(ctx, commit)
+	if err != nil {
+		return err
 	}
-	_, _, err := d.client.Commits.SetCommitStatus(d.project, commit, options, gitlab.WithContext(ctx))
-	if status.State == Pending && hasStatus(err, http.StatusBadRequest) { // GitLab refuses to go from pending to pending.
-		return nil
+	options := gitlab.SetCommitStatusOptions{Ref: &ref, Context: &status.Context, Description: &status.Description}
+	if status.URL != "" && len(status.URL) <= gitLabMaxURL {
+		options.TargetURL = &status.URL
 	}
-	return err
+	post := func(state gitlab.BuildStateValue) error {
+		options.State = state
+		_, _, err := d.client.Commits.SetCommitStatus(d.project, commit.ID, &options, gitlab.WithContext(ctx))
+		return err
+	}
+	err = post(gitLabStates[status.State])
+	if status.State != Pending || !hasStatus(err, http.StatusBadRequest) {
+		return err
+	}
+	// A pending status cannot be edited. It can only be ended, and followed by another. Being canceled lets nothing be merged meanwhile.
+	if err := post(gitlab.Canceled); err != nil {
+		return err
+	}
+	return post(gitlab.Pending)
+}
+
+// pipelineRef returns the ref of the pipeline that a status belongs in.
+// Without one, GitLab takes the commit's newest pipeline on any branch, and refuses a commit that is on no branch.
+func (d gitLabDriver) pipelineRef(ctx context.Context, commit Commit) (string, error) {
+	if commit.Pull == 0 {
+		return commit.Branch, nil
+	}
+	request, err := d.mergeRequest(ctx, commit.Pull)
+	if err != nil {
+		return "", err
+	}
+	shown := request.HeadPipeline
+	switch {
+	case shown != nil && shown.SHA == commit.ID && shown.ProjectID == request.TargetProjectID:
+		return shown.Ref, nil
+	case request.SourceProjectID != request.TargetProjectID:
+		// The fork's branch may have the name of one of the project's own, such as main.
+		return Repo{Kind: GitLab}.HeadRef(commit.Pull), nil
+	}
+	return request.SourceBranch, nil
 }

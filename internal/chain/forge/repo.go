@@ -21,7 +21,7 @@ const (
 // Repo is a repository on a forge.
 type Repo struct {
 	Kind string
-	// URL is that of the forge's start page, with no slash at its end.
+	// URL is that of the forge's start page, with no slash at its end. For GitHub at ghe.com, it is that of the API.
 	URL string
 	// Path is OWNER/NAME. On GitLab, there may be further groups in between.
 	Path string
@@ -42,12 +42,19 @@ func Locate(kind, forgeURL, cloneURL string) (Repo, error) {
 	if repo.URL == "" {
 		repo.URL = guessURL(clone, under)
 	}
+	unknown := problem.New(problem.Invalid, "the forge's address is not known").Hint("give pullRequests a url, such as https://git.example.com")
 	base, err := url.Parse(repo.URL)
 	if err != nil || base.Host == "" || base.User != nil || (base.Scheme != "https" && base.Scheme != "http") {
-		return Repo{}, problem.New(problem.Invalid, "the forge's address is not known").Hint("give pullRequests a url, such as https://git.example.com")
+		return Repo{}, unknown
+	}
+	if forgeURL == "" && base.Hostname() != clone.Hostname() {
+		return Repo{}, unknown
 	}
 	if !git.SafeForLogins(base) {
 		return Repo{}, problem.New(problem.Invalid, "the forge's token is not sent over plain http://").Hint("give pullRequests an https:// url")
+	}
+	if kind == GitHub && strings.HasSuffix(base.Host, ".ghe.com") {
+		repo.URL = "https://api." + strings.TrimPrefix(base.Host, "api.")
 	}
 	if kind == GitLab && clone.Scheme != "ssh" {
 		under = strings.Trim(base.Path, "/")
@@ -62,7 +69,7 @@ func Locate(kind, forgeURL, cloneURL string) (Repo, error) {
 func guessURL(clone *url.URL, under string) string {
 	switch clone.Scheme {
 	case "ssh":
-		return "https://" + clone.Hostname()
+		return "https://" + strings.TrimSuffix(clone.Host, ":"+clone.Port()) // An IPv6 address keeps its brackets.
 	case "file":
 		return ""
 	}

@@ -1,19 +1,24 @@
 package forge
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
 
+	"tfstate/internal/api/jsonlimit"
 	"tfstate/internal/problem"
 )
 
 const (
 	// maxAnswer limits the body of one answer. A page of changed files has their diffs.
 	maxAnswer = 16 << 20
+	// maxValues is several times what GitHub sends in a page of pull requests.
+	maxValues = 200_000
 	// usualWait is for a forge that limits the rate and does not say for how long.
 	usualWait = time.Minute
 	maxWait   = time.Hour
@@ -41,14 +46,31 @@ func (transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if response.StatusCode/100 == 2 {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)
-		return response, nil
+		return withinLimits(response)
 	}
-	_ = response.Body.Close()
+	defer response.Body.Close()
 	if wait, limited := waitOf(response); limited {
 		return nil, RateLimited{Wait: min(max(wait, time.Second), maxWait)}
 	}
 	return nil, refusal{host: request.URL.Host, status: response.StatusCode}
+}
+
+// withinLimits reads the whole body, so that no library decodes one that is too large.
+func withinLimits(response *http.Response) (*http.Response, error) {
+	body := response.Body
+	defer body.Close()
+	text, err := io.ReadAll(io.LimitReader(body, maxAnswer+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxAnswer {
+		return nil, fmt.Errorf("its answer is larger than the limit of %s", problem.Size(maxAnswer))
+	}
+	if err := jsonlimit.Check("its answer", text, maxValues); err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(text))
+	return response, nil
 }
 
 // waitOf reports whether an answer says that the rate is limited, and for how long. GitHub may say so with a 403.
@@ -63,7 +85,7 @@ func waitOf(response *http.Response) (wait time.Duration, limited bool) {
 			return time.Until(time.Unix(reset, 0)), true
 		}
 	}
-	return usualWait, response.StatusCode == http.StatusTooManyRequests
+	return usualWait, response.StatusCode == http.StatusTooManyRequests || isSecondaryLimit(response)
 }
 
 // hasStatus reports whether the forge has refused a request with this status.

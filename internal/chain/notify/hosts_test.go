@@ -3,12 +3,14 @@ package notify
 import (
 	"testing"
 
+	"tfstate/internal/host/allowlist"
+
 	"github.com/stretchr/testify/require"
 )
 
 func TestHosts(t *testing.T) {
 	t.Parallel()
-	hosts := Hosts{"Chat.example.com", "*.hooks.example", "10.0.0.5:443", "[fd00::1]"}
+	hosts := allowlist.Hosts{"Chat.example.com", "*.hooks.example", "10.0.0.5:443", "[fd00::1]"}
 	for _, address := range []string{
 		"https://chat.example.com/x",
 		"http://CHAT.example.com:8065",
@@ -16,7 +18,7 @@ func TestHosts(t *testing.T) {
 		"https://10.0.0.5/",
 		"http://[fd00::1]:80/",
 	} {
-		require.NoError(t, hosts.Check(address), address)
+		require.NoError(t, CheckAddress(hosts, address), address)
 	}
 	for _, address := range []string{
 		"https://chat.example.com.other.example/path",
@@ -24,9 +26,9 @@ func TestHosts(t *testing.T) {
 		"https://evilhooks.example/path",
 		"http://10.0.0.5/path",
 	} {
-		err := hosts.Check(address)
+		err := CheckAddress(hosts, address)
 		require.ErrorContains(t, err, "may not go to", address)
 		require.NotContains(t, err.Error(), "path")
 	}
-	require.Error(t, Hosts(nil).Check("https://chat.example.com"))
+	require.Error(t, CheckAddress(nil, "https://chat.example.com"))
 }

@@ -2,7 +2,7 @@
 //
 // Add stores a notification in the same transaction as the change that it tells of, so that neither happens without
 // the other. The controller's Sender then delivers it, and deletes it afterwards. A receiver may therefore get a
-// notification twice, with the same ID. Hosts limits where notifications may go.
+// notification twice, with the same ID. CheckAddress limits where notifications may go.
 package notify
 
 import (

@@ -18,6 +18,8 @@ import (
 	"sync"
 	"time"
 
+	"tfstate/internal/host/allowlist"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/store"
 )
 
@@ -52,14 +54,14 @@ const (
 // Sender delivers the notifications in the outbox. Each receiver gets its own in order, and holds up no other receiver.
 type Sender struct {
 	Store   *store.Store
-	Allowed Hosts
+	Allowed allowlist.Hosts
 	// Secret returns the value of a signing key, or of an address.
 	Secret func(ctx context.Context, name string) (string, error)
 	// Count is told the result of each try.
 	Count func(result string)
 	Log   *slog.Logger
 
-	outbox    *store.Mirror[delivery]
+	outbox    *store.Cache[delivery]
 	mu        sync.Mutex
 	receivers map[receiver]*receiverState
 	sending   sync.WaitGroup
@@ -74,14 +76,14 @@ type receiverState struct {
 	// failures counts the failed tries in a row, and nextTry is when the wait after the last of them ends.
 	failures int
 	nextTry  time.Time
-	// doneKey is that of the last delivery that was deleted. The mirror of the outbox may still show it.
+	// doneKey is that of the last delivery that was deleted. The cache of the outbox may still show it.
 	doneKey string
 }
 
 // SendDue starts the oldest delivery of each receiver, if that is due. It does not wait for them.
 func (s *Sender) SendDue(ctx context.Context) error {
 	if s.outbox == nil {
-		s.outbox = store.NewMirror[delivery](s.Store, KeyPrefix)
+		s.outbox = store.NewCache[delivery](s.Store, KeyPrefix)
 		s.receivers = map[receiver]*receiverState{}
 	}
 	deliveries, err := s.outbox.Local(ctx)
@@ -131,7 +133,7 @@ func (s *Sender) try(ctx context.Context, key string, item delivery, state *rece
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
-		backoff := min(time.Second<<min(state.failures, 20), maxBackoff)
+		backoff := wait.Backoff(time.Second, maxBackoff, state.failures)
 		*state = receiverState{failures: state.failures + 1, nextTry: time.Now().Add(backoff)}
 		return
 	}
@@ -148,7 +150,7 @@ func (s *Sender) send(ctx context.Context, item delivery, earlierFailures int) (
 	}
 	if err == nil {
 		// The allowed hosts may have changed since the chain was submitted.
-		if err := s.Allowed.Check(item.URL); err != nil {
+		if err := CheckAddress(s.Allowed, item.URL); err != nil {
 			return Dropped, err
 		}
 		status, err = s.post(ctx, item)

@@ -16,6 +16,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/chain"
+	"tfstate/internal/host/allowlist"
 	"tfstate/internal/store"
 	"tfstate/internal/store/storetest"
 )
@@ -70,7 +71,7 @@ func (h *webhook) received(t *testing.T) []api.Notification {
 func newSender(kv *store.Store) *Sender {
 	return &Sender{
 		Store:   kv,
-		Allowed: Hosts{"127.0.0.1"},
+		Allowed: allowlist.Hosts{"127.0.0.1"},
 		Secret: func(_ context.Context, name string) (string, error) {
 			if name != "key" {
 				return "", errors.New("there is no such secret")

@@ -52,18 +52,14 @@ func (s *Service) Evaluate(ctx context.Context, caller auth.Caller, plan Plan) (
 		return Findings{}, err
 	}
 	defer release()
-	text, err := io.ReadAll(io.LimitReader(body, 2*api.MaxPlanJSON+2))
+	full, masked, err := readPlan(body)
 	if err != nil {
 		return Findings{}, err
-	}
-	full, masked, _ := bytes.Cut(text, []byte("\n"))
-	if len(full) > api.MaxPlanJSON {
-		return Findings{}, problem.New(problem.TooLarge, "the JSON of the plan has more than the %d MiB that policies can check", api.MaxPlanJSON>>20).
-			Hint("split the module")
 	}
 
 	run := opa.Run{Chain: plan.Chain, Instance: plan.Instance, Module: plan.Module, Commit: plan.Commit}
 	reports, err := opa.Evaluate(ctx, s.Limits, policies, run, full)
+	s.Counts.count(ctx, reports, err)
 	if err != nil {
 		return Findings{}, err
 	}
@@ -84,6 +80,26 @@ func (s *Service) Evaluate(ctx context.Context, caller auth.Caller, plan Plan) (
 		findings.Masked = append(findings.Masked, results...)
 	}
 	return findings, nil
+}
+
+// readPlan reads a Plan's Body. It refuses a first line that is too long before it reads any more.
+func readPlan(body io.Reader) (full, masked []byte, err error) {
+	tooLarge := problem.New(problem.TooLarge, "the JSON of the plan has more than the %d MiB that policies can check", api.MaxPlanJSON>>20).
+		Hint("split the module")
+	start, err := io.ReadAll(io.LimitReader(body, api.MaxPlanJSON+1))
+	if err != nil {
+		return nil, nil, err
+	}
+	full, masked, _ = bytes.Cut(start, []byte("\n"))
+	if len(full) > api.MaxPlanJSON {
+		return nil, nil, tooLarge
+	}
+	// A mask may be longer than the value that it hides, so the second line has all the room that the first has left.
+	rest, err := io.ReadAll(io.LimitReader(body, api.MaxPlanJSON+1))
+	if len(rest) > api.MaxPlanJSON {
+		return nil, nil, tooLarge
+	}
+	return full, append(masked, rest...), err
 }
 
 func (s *Service) matching(ctx context.Context, plan Plan) ([]opa.Policy, error) {

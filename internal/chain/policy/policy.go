@@ -67,6 +67,7 @@ type Config struct {
 // Service has the operations on policies.
 type Service struct {
 	Config
+	Counts Counts
 	// slots bounds the processes that evaluate policies, and the plans that are in memory for them.
 	slots *fair.Queue
 }

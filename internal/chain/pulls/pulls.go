@@ -96,18 +96,19 @@ type Config struct {
 // Service looks after pull requests.
 type Service struct {
 	Config
-	records *store.Mirror[record]
 	// wake has an element if a pass is due at once.
 	wake chan struct{}
 
 	mu sync.Mutex
 	// watches is empty unless this member leads.
 	watches map[login]*watch
+	// records is by the chain's name, so that the work on one chain does not grow with the others.
+	records map[string]*store.Cache[record]
 }
 
 // New returns a service that does nothing by itself until Run is called.
 func New(cfg Config) *Service {
-	return &Service{Config: cfg, records: store.NewMirror[record](cfg.Store, keyPrefix), wake: make(chan struct{}, 1), watches: map[login]*watch{}}
+	return &Service{Config: cfg, records: map[string]*store.Cache[record]{}, wake: make(chan struct{}, 1), watches: map[login]*watch{}}
 }
 
 // save stores next in the place of old. It fails if that has changed meanwhile.
@@ -127,14 +128,32 @@ func (s *Service) remove(ctx context.Context, old store.Record[record]) error {
 
 // recordsOf returns a chain's records by their numbers.
 func (s *Service) recordsOf(ctx context.Context, chain string) (map[int64]store.Record[record], error) {
-	all, err := s.records.Local(ctx)
-	own := map[int64]store.Record[record]{}
+	all, err := s.cacheOf(chain).Local(ctx)
+	byNumber := make(map[int64]store.Record[record], len(all))
 	for _, stored := range all {
-		if stored.Value.Chain == chain {
-			own[stored.Value.Number] = stored
-		}
+		byNumber[stored.Value.Number] = stored
 	}
-	return own, err
+	return byNumber, err
+}
+
+func (s *Service) cacheOf(chain string) *store.Cache[record] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.records[chain] == nil {
+		s.records[chain] = store.NewCache[record](s.Store, keyPrefix+chain+"/")
+	}
+	return s.records[chain]
+}
+
+// keepCachesOf frees the records of all other chains.
+func (s *Service) keepCachesOf(chains []controller.WithForge) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kept := map[string]*store.Cache[record]{}
+	for _, chain := range chains {
+		kept[chain.Name] = s.records[chain.Name]
+	}
+	s.records = kept
 }
 
 func (s *Service) connect(ctx context.Context, to login) (*forge.Client, error) {

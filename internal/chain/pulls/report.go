@@ -21,19 +21,30 @@ import (
 // maxChanges is how many of a plan's changes are read. No comment has room for more.
 const maxChanges = 1000
 
-// reportAll tells the forge what it has not been told about a chain's pull requests and its branch.
-func (s *Service) reportAll(ctx context.Context, client *forge.Client, chain controller.WithForge) error {
-	records, err := s.recordsOf(ctx, chain.Name)
-	if err != nil {
-		return err
-	}
-	// The branch may have no record yet.
-	numbers := slices.Compact(append([]int64{ofBranch}, slices.Sorted(maps.Keys(records))...))
-	return each(ctx, numbers, func(number int64) error {
-		if number == ofBranch {
-			return s.reportBranch(ctx, client, chain, records[ofBranch])
+// subject is what one report is about: a pull request or the followed branch, at a commit.
+type subject struct {
+	number int64
+	commit string
+}
+
+// reportAll tells the forge what it has not been told about a chain's pull requests and its branch. It returns what has failed.
+func (s *Service) reportAll(ctx context.Context, to login, w *watch, chain controller.WithForge) []failedReport {
+	records, readErr := s.recordsOf(ctx, chain.Name)
+	newest, _ := newestCommit(chain)
+	subjects := []subject{{number: ofBranch, commit: newest}} // The branch may have no record yet.
+	for _, number := range slices.Sorted(maps.Keys(records)) {
+		if number != ofBranch && !records[number].Value.Settled {
+			subjects = append(subjects, subject{number: number, commit: records[number].Value.Head})
 		}
-		return s.reportPull(ctx, client, chain, records[number])
+	}
+	return s.attemptEach(ctx, to, w, subjects, w.reports[chain.Name], func(of subject) error {
+		switch {
+		case readErr != nil:
+			return readErr
+		case of.number == ofBranch:
+			return s.reportBranch(ctx, w.client, chain, records[ofBranch])
+		}
+		return s.reportPull(ctx, w.client, chain, records[of.number])
 	})
 }
 
@@ -48,7 +59,7 @@ func (s *Service) reportBranch(ctx context.Context, client *forge.Client, chain 
 	if next.PostedStatus == old.Value.PostedStatus {
 		return nil
 	}
-	if err := client.SetStatus(ctx, newest, status); err != nil {
+	if err := client.SetStatus(ctx, forge.Commit{ID: newest, Branch: chain.File.Ref}, status); err != nil {
 		return err
 	}
 	return s.save(ctx, old, next)
@@ -66,9 +77,6 @@ func digestOf(parts ...any) string {
 }
 
 func (s *Service) reportPull(ctx context.Context, client *forge.Client, chain controller.WithForge, old store.Record[record]) error {
-	if old.Value.Settled {
-		return nil
-	}
 	r := report{record: old.Value, chain: chain}
 	r.Instances = slices.Clone(r.Instances)
 	if err := s.loadRuns(ctx, &r); err != nil {
@@ -123,7 +131,7 @@ func (s *Service) post(ctx context.Context, client *forge.Client, r *report) err
 	status := r.status()
 	digest := digestOf(r.Head, status)
 	if digest != r.PostedStatus && !r.Merged {
-		if err := client.SetStatus(ctx, r.Head, status); err != nil {
+		if err := client.SetStatus(ctx, forge.Commit{ID: r.Head, Pull: r.Number}, status); err != nil {
 			return err
 		}
 		r.PostedStatus = digest

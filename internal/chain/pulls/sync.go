@@ -71,10 +71,13 @@ func (s *session) syncChain(ctx context.Context, chain controller.WithForge, ope
 		return err
 	}
 	open = slices.DeleteFunc(slices.Clone(open), func(pull forge.Pull) bool { return pull.Base != chain.File.Ref || pull.Number == ofBranch })
+	isOpen := map[int64]bool{}
+	for _, pull := range open {
+		isOpen[pull.Number] = true
+	}
 	var gone []store.Record[record]
 	for number, stored := range records {
-		isOpen := slices.ContainsFunc(open, func(pull forge.Pull) bool { return pull.Number == number })
-		if !isOpen && !stored.Value.Merged && number != ofBranch {
+		if !isOpen[number] && !stored.Value.Merged && number != ofBranch {
 			gone = append(gone, stored)
 		}
 	}

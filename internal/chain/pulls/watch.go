@@ -11,6 +11,7 @@ import (
 
 	"tfstate/internal/chain/controller"
 	"tfstate/internal/chain/forge"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -41,9 +42,9 @@ type watch struct {
 	client *forge.Client
 	// chains names those that the open pull requests were last listed for.
 	chains []string
-	// listing is the polling for pull requests. reports has the chains for which the last report has failed.
+	// listing is the polling for pull requests. reports is by the chain's name.
 	listing retry
-	reports map[string]*retry
+	reports map[string][]failedReport
 	// limitedUntil is when the forge takes requests again.
 	limitedUntil time.Time
 }
@@ -55,6 +56,12 @@ type retry struct {
 	next     time.Time
 }
 
+// failedReport waits for its next try by itself, so that it holds up no other pull request, and no later commit of its own.
+type failedReport struct {
+	subject
+	retry
+}
+
 // note takes the result of a try. The next comes after the interval, or sooner if this one has failed.
 func (r *retry) note(err error, interval time.Duration) {
 	if err == nil {
@@ -62,7 +69,7 @@ func (r *retry) note(err error, interval time.Duration) {
 		return
 	}
 	r.err = err
-	r.next = time.Now().Add(min(firstBackoff<<min(r.failures, 20), interval))
+	r.next = time.Now().Add(wait.Backoff(firstBackoff, interval, r.failures))
 	r.failures++
 }
 
@@ -115,6 +122,7 @@ func (s *Service) lead(ctx context.Context, goOn func() bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clear(s.watches)
+	clear(s.records)
 }
 
 // chainsAt has the chains with pull requests, as of a revision of the store.
@@ -132,6 +140,7 @@ func (s *Service) refresh(ctx context.Context, known *chainsAt) error {
 	if err != nil {
 		return err
 	}
+	s.keepCachesOf(chains)
 	byLogin := map[login][]controller.WithForge{}
 	for _, chain := range chains {
 		if chain.NoRepo != nil {
@@ -153,7 +162,7 @@ func (s *Service) startRounds(ctx context.Context, rounds *sync.WaitGroup, known
 	maps.DeleteFunc(s.watches, func(to login, w *watch) bool { return known.byLogin[to] == nil && !w.busy })
 	for to, chains := range known.byLogin {
 		if s.watches[to] == nil {
-			s.watches[to] = &watch{reports: map[string]*retry{}}
+			s.watches[to] = &watch{reports: map[string][]failedReport{}}
 		}
 		w := s.watches[to]
 		if w.busy || !w.pushed && w.doneRev == known.rev && time.Now().Before(w.due) {
@@ -212,16 +221,15 @@ func (s *Service) round(ctx context.Context, to login, w *watch, chains []contro
 	s.attempt(ctx, to, w, &w.listing, interval, func() error { return s.syncAll(ctx, w.client, chains) })
 	due = w.listing.next
 	for _, chain := range chains {
-		report := cmp.Or(w.reports[chain.Name], &retry{})
-		s.attempt(ctx, to, w, report, maxBackoff, func() error { return s.reportAll(ctx, w.client, chain) })
-		delete(w.reports, chain.Name)
-		if report.err != nil {
-			w.reports[chain.Name] = report
-			due = slices.MinFunc([]time.Time{due, report.next}, time.Time.Compare)
+		w.reports[chain.Name] = s.reportAll(ctx, to, w, chain)
+		failure := w.listing.problem()
+		for _, failed := range w.reports[chain.Name] {
+			due = slices.MinFunc([]time.Time{due, failed.next}, time.Time.Compare)
+			failure = cmp.Or(failure, failed.problem())
 		}
 		var message string
-		if err := cmp.Or(w.listing.problem(), report.problem()); err != nil {
-			message = err.Error()
+		if failure != nil {
+			message = failure.Error()
 		}
 		if ctx.Err() == nil {
 			_ = s.Chains.NoteForgeProblem(ctx, chain, message) // The next round tries again.
@@ -230,9 +238,24 @@ func (s *Service) round(ctx context.Context, to login, w *watch, chains []contro
 	return slices.MaxFunc([]time.Time{due, w.limitedUntil}, time.Time.Compare)
 }
 
+// attemptEach calls work for each subject that is not waiting after a failure. It returns those that are then.
+func (s *Service) attemptEach(ctx context.Context, to login, w *watch, all []subject, before []failedReport, work func(subject) error) (failed []failedReport) {
+	for _, one := range all {
+		report := failedReport{subject: one}
+		if i := slices.IndexFunc(before, func(earlier failedReport) bool { return earlier.subject == one }); i >= 0 {
+			report = before[i]
+		}
+		s.attempt(ctx, to, w, &report.retry, maxBackoff, func() error { return work(one) })
+		if report.err != nil {
+			failed = append(failed, report)
+		}
+	}
+	return failed
+}
+
 // attempt calls work with the watch's client ready, unless the forge or an earlier try calls for a wait.
 func (s *Service) attempt(ctx context.Context, to login, w *watch, try *retry, interval time.Duration, work func() error) {
-	if time.Now().Before(try.next) || time.Now().Before(w.limitedUntil) {
+	if ctx.Err() != nil || time.Now().Before(try.next) || time.Now().Before(w.limitedUntil) {
 		return
 	}
 	var err error

@@ -41,16 +41,14 @@ func (r *run) applyChain(ctx context.Context, p *Prepared) ([]api.ModuleResult, 
 	r.tellOfOldLayout(p)
 	r.emit(api.Event{Type: api.EventStart, Modules: slices.Concat(s.modules, removed)})
 
-	earlyInitCtx, stopEarlyInits := context.WithCancel(ctx)
+	r.chooseEarlyWork(ctx, p, s)
+	s.earlyWork = r.takeEarlyWork
 	results := r.runSchedule(ctx, s, func(module string) api.ModuleResult {
 		j := r.newJob(module)
-		j.onPlan = func() { r.startEarlyInit(earlyInitCtx, p, module) }
 		result := j.runAfter(ctx, s.waitsFor[module], func() error { return j.apply(ctx, p) })
-		j.noteIfSettled(result)
+		j.noteResult(result)
 		return result
 	})
-	stopEarlyInits()
-	r.waitForEarlyInits()
 	results = append(results, r.prune(ctx, removed, results)...)
 	r.removeFormerCopies()
 	return results, r.saveRest(ctx)
@@ -77,22 +75,14 @@ func (r *run) applySchedule(p *Prepared) schedule {
 
 // apply brings one module to what the file says.
 func (j *job) apply(ctx context.Context, p *Prepared) error {
-	m := p.Module(j.name)
-	j.setSource(p, m)
-	j.setOnceArguments(p.Names())
-	unknown, err := j.gatherInputs(ctx, p, m)
+	defer j.stopEarlyWork()
+	unknown, err := j.setInputs(ctx, p)
 	if err != nil {
 		return err
 	}
 	if len(unknown) > 0 {
 		j.waitFor(unknown)
 		return nil
-	}
-	if err := j.resolveInputs(); err != nil {
-		return err
-	}
-	if err := j.setFingerprint(); err != nil {
-		return err
 	}
 	if err := j.checkNotRenamed(p); err != nil {
 		return err
@@ -107,6 +97,32 @@ func (j *job) apply(ctx context.Context, p *Prepared) error {
 		return err
 	}
 	return j.planAndApply(ctx)
+}
+
+// setInputs gives the job its source, its inputs and its fingerprint. Or else it lists the inputs that cannot be known yet.
+func (j *job) setInputs(ctx context.Context, p *Prepared) (unknown []string, err error) {
+	m := p.Module(j.name)
+	j.setSource(p, m)
+	j.setOnceArguments(p.Names())
+	unknown, err = j.gatherInputs(ctx, p, m)
+	if err != nil || len(unknown) > 0 {
+		return unknown, err
+	}
+	if err := j.resolveInputs(); err != nil {
+		return nil, err
+	}
+	return nil, j.setFingerprint()
+}
+
+// noteResult notes whether the module had changes, and whether it needs a new plan after an approval.
+func (j *job) noteResult(result api.ModuleResult) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.unchanged[j.name] = result.Status == api.ModuleUnchanged
+	done := result.Status == api.ModuleApplied || result.Status == api.ModuleUnchanged
+	if done && !j.provisional {
+		j.settled = append(j.settled, j.name)
+	}
 }
 
 // setSource gives the job its module's files, and begins its record.
@@ -132,7 +148,7 @@ func (j *job) setSource(p *Prepared, m *chain.Module) {
 
 // reasonNotToPlan says why the module needs no plan, or returns "".
 func (j *job) reasonNotToPlan() string {
-	if !j.sameAsLastSuccess() || j.last.StateVersion != j.state.Version {
+	if !j.isAsLastSuccessLeftIt() {
 		return ""
 	}
 	if slices.Contains(j.Approved.Settled, j.name) && !j.provisional {
@@ -153,6 +169,11 @@ func (j *job) fingerprintCoversItsFiles() bool {
 // sameAsLastSuccess reports whether the last apply succeeded, and had this job's source and inputs.
 func (j *job) sameAsLastSuccess() bool {
 	return j.last.Progress == api.ProgressDone && j.last.Fingerprint == j.record.Fingerprint
+}
+
+// isAsLastSuccessLeftIt is sameAsLastSuccess, if nobody has written the state since.
+func (j *job) isAsLastSuccessLeftIt() bool {
+	return j.sameAsLastSuccess() && j.last.StateVersion == j.state.Version
 }
 
 func (j *job) planAndApply(ctx context.Context) error {

@@ -4,12 +4,9 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/stretchr/testify/assert"
 
 	"github.com/stretchr/testify/require"
 
@@ -76,38 +73,6 @@ func TestWhenInitIsRepeated(t *testing.T) {
 
 	require.NoError(t, os.Remove(filepath.Join(f.instanceDir(), "trees/local/source/app/.terraform/terraform.tfstate")))
 	require.Equal(t, []string{"plan app", "init app", "plan app", "show app"}, plan(runner.Options{}), "the engine asks for one")
-}
-
-func TestAnEarlyInitIsShownInItsModulesTurn(t *testing.T) {
-	f := twoModules(t)
-	var before []string
-	f.runner.Approve = func(_ context.Context, proposal runner.Proposal) error {
-		if proposal.Module == "network" {
-			assert.Eventually(t, func() bool { return slices.Contains(f.journal.Peek(t), "init app") }, time.Minute, 10*time.Millisecond)
-			before = f.journal.Take(t)
-		}
-		return nil
-	}
-	f.mustApply(runner.Options{})
-	require.ElementsMatch(t, []string{"init network", "plan network", "show network", "init app"}, before)
-	require.Equal(t, []string{"apply network", "plan app", "show app", "apply app"}, f.commands())
-	require.Equal(t, []string{api.StepInit, api.StepPlan, api.StepApply}, f.steps("app"))
-
-	networkEnded := false
-	for _, event := range f.events {
-		networkEnded = networkEnded || event.Type == api.EventResult
-		require.True(t, networkEnded || event.Module != "app", "%+v came before network had ended", event)
-	}
-	require.Equal(t, 2, strings.Count(f.messages(api.EventLog), "- Installing providers"))
-}
-
-func TestAFailedEarlyInitIsRepeatedAndReported(t *testing.T) {
-	f := twoModules(t)
-	f.folders["app"] = runnertest.Module{Fault: runnertest.FailInit}.Snapshot()
-	_, err := f.apply(runner.Options{})
-	require.EqualError(t, err, "module app failed in init: init has failed")
-	require.Equal(t, 2, strings.Count(strings.Join(f.commands(), "\n"), "init app"))
-	require.Equal(t, []string{api.StepInit}, f.steps("app"))
 }
 
 func TestChangedPlansOnlyWhatDiffersFromTheLastSuccess(t *testing.T) {

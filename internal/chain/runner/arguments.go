@@ -44,7 +44,7 @@ func (j *job) lockArgs() []string {
 	switch {
 	case j.NoStateLocks:
 		return []string{"-lock=false"}
-	case j.LockTimeout != 0:
+	case j.LockTimeout != 0 && j.early == nil: // It is for the module's own job to wait.
 		return []string{"-lock-timeout=" + j.LockTimeout.String()}
 	}
 	return nil

@@ -73,16 +73,24 @@ func (j *job) openBackend(ctx context.Context, moduleEnv []string) ([]string, er
 		Token:  j.ModuleToken,
 		Login:  login,
 		Lost:   lose,
-		Report: func(err error) { j.warnOf(j.name, err) },
+		Report: j.warnOfRefusal,
 
 		Workspace: j.gatewayWorkspace(),
 		Who:       UserAtHost(),
+		// The run's token can write from the check until the run ends. Hooks, which get the gateway too, have passed no check.
+		Guarded: j.ModuleToken != "",
 	})
 	if err != nil {
 		return nil, err
 	}
 	cliConfig, err := j.configureWorkspace(moduleEnv)
 	return slices.Concat(trust, j.gateway.Env(), cliConfig), err
+}
+
+func (j *job) warnOfRefusal(err error) {
+	if j.early == nil {
+		j.warnOf(j.name, err)
+	}
 }
 
 // ownLogin returns the login that the module has for another server. It is empty if the run's token is to take its place.

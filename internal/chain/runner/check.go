@@ -49,6 +49,7 @@ func (j *job) mayApply(ctx context.Context, plan modulePlan) error {
 		return err
 	}
 	j.setEffects(plan.Effects)
+	j.result.Hooks = j.hooksToCome()
 	if saveErr := j.savePlan(plan); saveErr != nil {
 		return saveErr
 	}

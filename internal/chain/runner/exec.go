@@ -65,6 +65,7 @@ func (j *job) exec(ctx context.Context, p *Prepared, command Command) error {
 		return err
 	}
 	j.beginStep(api.StepExec)
+	j.setApplying(true)
 	lockedCtx, stop := j.whileStateLocked(ctx)
 	defer stop()
 	runErr := command.Run(lockedCtx, process)
@@ -94,7 +95,10 @@ func (j *job) initForCommand(ctx context.Context) error {
 		return err
 	}
 	// The init is forced, because no plan will run that could notice that one is due.
-	err := j.withFittingEngine(ctx, func() error { return j.initWorkingCopy(ctx) })
+	err := j.withFittingEngine(ctx, func() error {
+		_, err := j.updateWorkingCopy(ctx, true)
+		return err
+	})
 	if err != nil {
 		return err
 	}

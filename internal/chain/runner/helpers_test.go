@@ -74,7 +74,8 @@ func oneModule(t *testing.T, entry string, app runnertest.Module) *fixture {
 
 var (
 	network = runnertest.Module{Config: `variable "cidr" { default = "" }`, Outputs: map[string]string{"subnet": "subnet of $cidr"}}
-	app     = runnertest.Module{Config: `variable "subnet" {}`}
+	// Its terraform block keeps it from sharing the init of network.
+	app = runnertest.Module{Config: "terraform {}\n" + `variable "subnet" {}`}
 )
 
 const networkThenApp = "modules: [{name: network, path: network, args: {cidr: one}}, {name: app, path: app}]"

@@ -30,6 +30,19 @@ func (j *job) runHook(ctx context.Context, hook chain.Hook, env ...string) error
 	return nil
 }
 
+// hooksToCome words the hooks that an apply of the job's plan may run, for whoever is to approve it.
+func (j *job) hooksToCome() (lines []string) {
+	for _, hook := range []chain.Hook{chain.BeforeApply, chain.AfterApply, chain.OnFailure} {
+		commands := j.inputs.Hooks[hook]
+		if len(commands) == 0 || hook == chain.AfterApply && j.destroying {
+			continue
+		}
+		line := j.hide(fmt.Sprintf("%s: %s", hook, strings.Join(commands, "; ")))
+		lines = append(lines, problem.Shorten(line, api.MaxHookLine))
+	}
+	return lines
+}
+
 func (j *job) runHookCommand(ctx context.Context, command string, env []string) error {
 	envFile := j.scratchPath("hook.env")
 	if err := os.WriteFile(envFile, nil, 0o600); err != nil {

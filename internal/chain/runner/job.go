@@ -56,10 +56,10 @@ type job struct {
 	planApproved bool
 	// approvalVoid is set if there was such a plan, and it no longer holds.
 	approvalVoid bool
-	// onPlan, if set, is called when a plan begins that may be applied.
-	onPlan func()
-	// early is set if the job only runs an early init. It then shows nothing, and leaves its log there.
-	early *earlyInit
+	// early is set if the job only does early work. It then shows nothing, and leaves its log there.
+	early *earlyWork
+	// earlyPlan is set if such work has found that the module has no changes, and that still holds.
+	earlyPlan *earlyWork
 
 	// record is what the store is to have.
 	record api.AppliedModule
@@ -77,14 +77,14 @@ func (r *run) newJob(module string) *job {
 }
 
 func (j *job) beginStep(step string) {
-	j.enterStep(step)
+	j.step = step
 	j.showStep()
 }
 
-func (j *job) enterStep(step string) {
-	j.step = step
+// setApplying tells the gateway whether what runs is there to change the state. No hook is.
+func (j *job) setApplying(applying bool) {
 	if j.gateway != nil {
-		j.gateway.SetApplying(step == api.StepApply || step == api.StepExec)
+		j.gateway.SetApplying(applying)
 	}
 }
 
@@ -97,7 +97,7 @@ func (j *job) showStep() {
 func (j *job) log(line string) {
 	switch {
 	case j.early != nil:
-		j.early.lines = append(j.early.lines, line)
+		j.early.lines[j.step] = append(j.early.lines[j.step], line)
 	case line != "":
 		j.emit(api.Event{Type: api.EventLog, Module: j.name, Step: j.step, Message: line})
 	}

@@ -12,7 +12,6 @@ import (
 	"tfstate/internal/problem"
 	"tfstate/internal/terraform/engine"
 	"tfstate/internal/terraform/providers"
-	"tfstate/internal/terraform/tfconfig"
 )
 
 // A module without a lock file gets the one of its last apply, so that every machine takes the same providers.
@@ -21,7 +20,7 @@ func pinsDigest(lockFile []byte) string { return fmt.Sprintf("%x", sha256.Sum256
 
 // pinProviders puts that lock file in the job's inputs. It must follow setFingerprint, which does not cover it.
 func (j *job) pinProviders(ctx context.Context) error {
-	hasOwn := j.snapshot.Content(tfconfig.LockFile) != nil
+	hasOwn := j.ownLockFile() != nil
 	hadNone := j.last.PinsDigest == "" || j.last.PinsDigest == pinsDigest(nil)
 	// The engines have registries of their own, so one's lock file pins nothing for the other.
 	if hasOwn || hadNone || j.Reinit || j.last.Engine != j.record.Engine {

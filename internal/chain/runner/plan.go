@@ -15,7 +15,7 @@ import (
 
 // plan leaves a plan in the job's plan file: the one that was approved if that still holds, or else a new one.
 func (j *job) plan(ctx context.Context) (modulePlan, error) {
-	j.joinEarlyInit()
+	j.joinEarlyWork()
 	if err := j.openForInit(ctx); err != nil {
 		return modulePlan{}, err
 	}
@@ -72,12 +72,16 @@ func (j *job) newPlan(ctx context.Context) (modulePlan, error) {
 
 // initAndPlan runs init only if it seems to be due. If the engine then asks for one after all, it gets one.
 func (j *job) initAndPlan(ctx context.Context, forceInit bool) (engine.Plan, error) {
-	ranInit, err := j.updateWorkingCopy(ctx, forceInit)
+	kind, err := j.updateWorkingCopy(ctx, forceInit)
 	if err != nil {
 		return engine.Plan{}, err
 	}
+	if j.earlyPlan != nil && kind == keptInit {
+		j.showEarlyStep(j.earlyPlan, api.StepPlan)
+		return engine.Plan{Changed: false}, nil
+	}
 	plan, err := j.runPlan(ctx)
-	if !ranInit && wantsInit(err) {
+	if kind != ownInit && wantsInit(err) {
 		return j.initAndPlan(ctx, true)
 	}
 	return plan, err
@@ -90,9 +94,6 @@ func wantsInit(err error) bool {
 
 func (j *job) runPlan(ctx context.Context) (engine.Plan, error) {
 	j.beginStep(api.StepPlan)
-	if j.onPlan != nil && !j.onlyPlans() {
-		j.onPlan()
-	}
 	if err := j.runHook(ctx, chain.BeforePlan); err != nil {
 		return engine.Plan{}, err
 	}
@@ -130,7 +131,9 @@ func (j *job) applyPlan(ctx context.Context, plan modulePlan) error {
 	defer stop()
 	applier := j.applyEngine()
 	applier.Mask = reading.masking(j.hide)
+	j.setApplying(true)
 	finished, err := applier.Apply(lockedCtx, j.planFile(), reading.planned, args...)
+	j.setApplying(false)
 	j.noteWrittenState()
 	j.setEffects(finished)
 	if err != nil {

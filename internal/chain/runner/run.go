@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ type run struct {
 	secrets map[string]api.SecretValue
 	// copyNames has the name of each module's copy of its source. It is filled before any job runs.
 	copyNames map[string]string
+	// earlyWork has what may be done for each module before its turn. It is filled before any job runs.
+	earlyWork map[string]*earlyWork
 	// looksAround is set if any module may read what lies beside its source.
 	looksAround bool
 
@@ -42,7 +45,10 @@ type run struct {
 	namedStates map[string]api.StateName
 	formerNames map[string]string
 	outputs     map[string]*moduleOutputs
-	earlyInits  map[string]*earlyInit
+	// unchanged has the modules that have ended with no changes.
+	unchanged map[string]bool
+	// sharedInits is by a hash of what each depends on.
+	sharedInits map[[sha256.Size]byte]*sharedInit
 	// settled names the modules that need no new plan once the saved ones are approved.
 	settled []string
 	// unapplied has the modules whose changes this run does not apply, and those that could not be planned.
@@ -56,20 +62,22 @@ type run struct {
 
 func (r *Runner) newRun(id api.InstanceID, opts Options) *run {
 	return &run{
-		Runner:     r,
-		Options:    opts,
-		id:         id,
-		lockID:     rand.Text(),
-		secrets:    map[string]api.SecretValue{},
-		records:    map[string]api.AppliedModule{},
-		states:     map[string]api.State{},
-		outputs:    map[string]*moduleOutputs{},
-		copies:     map[string]*sourceCopy{},
-		copyNames:  map[string]string{},
-		earlyInits: map[string]*earlyInit{},
-		unapplied:  map[string]bool{},
+		Runner:    r,
+		Options:   opts,
+		id:        id,
+		lockID:    rand.Text(),
+		secrets:   map[string]api.SecretValue{},
+		records:   map[string]api.AppliedModule{},
+		states:    map[string]api.State{},
+		outputs:   map[string]*moduleOutputs{},
+		copies:    map[string]*sourceCopy{},
+		copyNames: map[string]string{},
+		earlyWork: map[string]*earlyWork{},
+		unchanged: map[string]bool{},
+		unapplied: map[string]bool{},
 
 		namedStates: map[string]api.StateName{},
+		sharedInits: map[[sha256.Size]byte]*sharedInit{},
 		formerNames: map[string]string{},
 	}
 }

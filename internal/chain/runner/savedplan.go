@@ -75,16 +75,6 @@ func (j *job) savePlan(plan modulePlan) error {
 	return nil
 }
 
-// noteIfSettled notes a module that needs no new plan after an approval.
-func (j *job) noteIfSettled(result api.ModuleResult) {
-	done := result.Status == api.ModuleApplied || result.Status == api.ModuleUnchanged
-	if done && !j.provisional {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.settled = append(j.settled, j.name)
-	}
-}
-
 // approvedPlan returns the module's approved plan, if it has one that still holds. It warns of one that does not.
 func (j *job) approvedPlan() (saved SavedPlan, holds bool, err error) {
 	saved, ok := j.Approved.Modules[j.name]

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/wait"
 )
 
 func quietRun(opts Options) *run {
@@ -53,6 +54,27 @@ func TestWhenModulesStart(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEarlyWorkTakesOnlyFreePlaces(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		starts := map[string]float64{}
+		s := diamond
+		s.earlyWork = func(ctx context.Context, module string, _ progress) func() {
+			if _, taken := starts[module]; taken {
+				return nil
+			}
+			starts[module] = time.Since(began).Seconds()
+			return func() { wait.For(ctx, 4*time.Second) }
+		}
+		quietRun(Options{Parallelism: 2}).runSchedule(t.Context(), s, func(string) api.ModuleResult {
+			time.Sleep(5 * time.Second)
+			return api.ModuleResult{Status: api.ModuleFailed}
+		})
+		require.Equal(t, map[string]float64{"slow": 0, "fast": 4}, starts)
+		require.Equal(t, 5*time.Second, time.Since(began), "what is left is stopped")
+	})
 }
 
 func TestWhichResultsHoldUpADependent(t *testing.T) {

@@ -36,7 +36,7 @@ type planReading struct {
 // beginApply shows the plan if that has yet to be done, and then that the apply has begun.
 func (j *job) beginApply(ctx context.Context, plan modulePlan) *planReading {
 	reading := &planReading{done: make(chan struct{}), effects: plan.Effects}
-	j.enterStep(api.StepApply)
+	j.step = api.StepApply
 	if !plan.unread {
 		j.showStep()
 		close(reading.done)

@@ -52,15 +52,38 @@ func (j *job) dataDir() string { return filepath.Join(j.engine.Dir, ".terraform"
 
 func (j *job) lockFilePath() string { return filepath.Join(j.engine.Dir, tfconfig.LockFile) }
 
-// updateWorkingCopy writes the runner's own files, and runs init if that is due or forced.
+// readLockFile returns nil if the working copy has none.
+func (j *job) readLockFile() ([]byte, error) {
+	lockFile, err := os.ReadFile(j.lockFilePath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return lockFile, err
+}
+
+// ownLockFile returns the lock file of the module's source, or nil.
+func (j *job) ownLockFile() []byte { return j.snapshot.Content(tfconfig.LockFile) }
+
+// initKind says how a working copy has come by its init.
+type initKind int
+
+const (
+	// keptInit is from an earlier job.
+	keptInit initKind = iota
+	// copiedInit is from another module. See sharedinit.go.
+	copiedInit
+	ownInit
+)
+
+// updateWorkingCopy writes the runner's own files, and sees to an init if that is due. A forced one is the module's own.
 // It leaves the lock file that is then in use in the job's inputs.
-func (j *job) updateWorkingCopy(ctx context.Context, forceInit bool) (ranInit bool, err error) {
+func (j *job) updateWorkingCopy(ctx context.Context, forceInit bool) (initKind, error) {
 	note, _ := disk.ReadJSON[workingCopyNote](j.notePath(j.name)) // Without a note, an init is due.
 	if forceInit || j.initIsDue(note) {
-		return true, j.initWorkingCopy(ctx)
+		return j.initWorkingCopy(ctx, !forceInit && j.mayShareInit())
 	}
 	j.inputs.LockFile = note.LockFile
-	return false, j.writeFiles(note.LockFile)
+	return keptInit, j.writeFiles(note.LockFile)
 }
 
 func (j *job) initIsDue(note workingCopyNote) bool {
@@ -96,26 +119,27 @@ func affectsInit(envEntry string) bool {
 		strings.HasPrefix(envEntry, "TF_WORKSPACE=")
 }
 
-// initWorkingCopy runs init, and notes what it depended on.
-func (j *job) initWorkingCopy(ctx context.Context) error {
+// initWorkingCopy sees to an init, and notes what it depended on.
+func (j *job) initWorkingCopy(ctx context.Context, mayShare bool) (initKind, error) {
 	j.beginStep(api.StepInit)
 	// The note first loses its digest, so that an init which fails or is killed is repeated.
 	own := j.workingCopy()
 	note := workingCopyNote{Copy: strings.TrimPrefix(string(own.Copy), j.dir+"/"), Dir: own.dir, OwnBackend: j.record.OwnBackend}
 	if err := errors.Join(j.takeOverFolder(), disk.WriteJSON(j.notePath(j.name), note)); err != nil {
-		return err
+		return ownInit, err
 	}
-	if err := j.initWithPins(ctx); err != nil {
-		return err
+	kind, err := j.initOrCopy(ctx, mayShare)
+	if err != nil {
+		return kind, err
 	}
-	lockFile, err := os.ReadFile(j.lockFilePath())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	lockFile, err := j.readLockFile()
+	if err != nil {
+		return kind, err
 	}
 	j.inputs.LockFile = lockFile
 	note.LockFile = lockFile
 	note.InitDigest = j.initDigest()
-	return disk.WriteJSON(j.notePath(j.name), note)
+	return kind, disk.WriteJSON(j.notePath(j.name), note)
 }
 
 // takeOverFolder removes the note of any other module that last ran in this one's folder.
@@ -133,18 +157,23 @@ func (j *job) takeOverFolder() error {
 	return nil
 }
 
-// runInit starts from nothing, as it would on a new machine. A pinned lock file replaces the module's own.
-func (j *job) runInit(ctx context.Context, pinned []byte) error {
+// clearInit leaves the module's folder as it would be on a new machine. A pinned lock file replaces the module's own.
+func (j *job) clearInit(pinned []byte) error {
 	if err := errors.Join(os.RemoveAll(j.dataDir()), os.RemoveAll(j.lockFilePath())); err != nil {
 		return err
 	}
-	if err := j.writeFiles(pinned); err != nil {
+	return j.writeFiles(pinned)
+}
+
+// runInit starts from nothing.
+func (j *job) runInit(ctx context.Context, pinned []byte) error {
+	if err := j.clearInit(pinned); err != nil {
 		return err
 	}
 	if err := j.restoreCalledModules(ctx); err != nil {
 		return err
 	}
-	lockFile, _ := os.ReadFile(j.lockFilePath()) // There may be none.
+	lockFile, _ := j.readLockFile() // The engine reports one that cannot be read.
 	module := providers.Module{
 		Engine:   j.record.Engine,
 		Private:  filepath.Join(j.moduleDir(j.name), "providers"),
@@ -188,7 +217,7 @@ func (j *job) checkBackendIsGateway() error {
 func (j *job) writeFiles(lockFile []byte) error {
 	own := j.workingCopy()
 	if lockFile == nil {
-		lockFile = j.snapshot.Content(tfconfig.LockFile)
+		lockFile = j.ownLockFile()
 	}
 	if lockFile != nil {
 		if err := own.WriteFile(path.Join(own.dir, tfconfig.LockFile), lockFile); err != nil {

@@ -15,6 +15,7 @@ func resultForFirstRelease(result api.ModuleResult) api.ModuleResult {
 	result.Changes = api.Changes{Add: result.Add, Change: result.Change, Destroy: result.Destroy}
 	result.Resources = nil
 	result.ResourcesOmitted = 0
+	result.Hooks = nil
 	return result
 }
 

@@ -23,8 +23,8 @@ func Audit() *cobra.Command {
 		Args:    command.ArgsFromUseLine,
 	}
 	flags := cmd.Flags()
-	target := flags.String("target", "", "only entries about the state, token or member of this `name`")
-	actor := flags.String("actor", "", "only what the token of this `name` did")
+	target := flags.String("target", "", "only entries about this `name`, such as that of a state, a secret or a token")
+	actor := flags.String("actor", "", "only what the credential of this `name` did")
 	action := flags.String("action", "", "only this `action`, such as state.write, or all of a kind, such as token")
 	sinceText := flags.String("since", "", "only entries after this `time`: a duration ago, a date, or RFC 3339")
 	untilText := flags.String("until", "", "only entries before this `time`, which is written as for --since")

@@ -15,7 +15,7 @@ import (
 
 // Session returns `tfstate session`.
 func Session() *cobra.Command {
-	return command.Group("session", "See and end the logins of people",
+	return command.Group("session", "List and revoke the sessions of people who have logged in",
 		newSessionList(),
 		newSessionRevoke(),
 	)
@@ -74,7 +74,7 @@ func newSessionRevoke() *cobra.Command {
 		}
 		return command.UseClient(cmd, func(c *client.Client) error { return revokeSession(cmd, c, id) })
 	}
-	return cmd
+	return command.AddJSONFlag(cmd)
 }
 
 const listHint = "`tfstate session list` shows those that you may end"
@@ -94,7 +94,7 @@ func revokeSession(cmd *cobra.Command, c *client.Client, id string) error {
 	if _, err := client.Call(cmd.Context(), c, api.RevokeSession, api.SessionParams{ID: id}); err != nil {
 		return err
 	}
-	return command.PrintLine(cmd, "Revoked session %s of %s.", id, sessions[i].Name)
+	return command.Report(cmd, api.Done{Changed: true}, "Revoked session %s of %s.", id, sessions[i].Name)
 }
 
 func revokeSessionsOf(cmd *cobra.Command, c *client.Client, name string) error {
@@ -114,5 +114,5 @@ func revokeSessionsOf(cmd *cobra.Command, c *client.Client, name string) error {
 	if len(sessions) == 0 && !revoked.Changed {
 		return problem.New(problem.NotFound, "there is no session with the name %.200q", name).Hint(listHint)
 	}
-	return command.PrintLine(cmd, "Revoked all the sessions of %s.", name)
+	return command.Report(cmd, api.Done{Changed: true}, "Revoked all the sessions of %s.", name)
 }

@@ -10,7 +10,7 @@ import (
 
 // Token returns `tfstate token`.
 func Token() *cobra.Command {
-	return command.Group("token", "Give out and take back access",
+	return command.Group("token", "Create, list and revoke tokens",
 		newTokenCreate(),
 		newTokenList(),
 		newTokenRevoke(),

@@ -24,11 +24,16 @@ A grant is RIGHT:PATTERN, where * matches any characters. Each right includes th
   plan      lock
   write     write, roll back, delete, and release others' locks
   admin     purge, and read the audit log; admin:* also manages tokens and the cluster
-A pattern covers states and chains/NAME/…, and secrets only if it begins with secrets/.
-The grant "metrics" allows /metrics, "backup" saving backups,
-submit:POOL submitting chains, and work:POOL running a worker.
-approve:chains/CHAIN/INSTANCE/* allows reading and approving that chain's plans, and no state.
-modules:NAMESPACE/* allows using those modules of the registry, and publish:NAMESPACE/* also adding versions.`,
+A pattern covers states and chains/CHAIN/…. It covers secrets only if it begins with secrets/.
+
+These grants stand alone:
+  approve:PATTERN   read and approve the plans of those chains or workspaces, and read no state
+  submit:POOL       have that pool's workers run chains and remote runs
+  work:POOL         run a worker of that pool
+  modules:PATTERN   use those modules of the registry
+  publish:PATTERN   also add versions of them
+  backup            save backups
+  metrics           read /metrics`,
 		Example: "  tfstate token create ci --grant 'write:prod/*' --grant 'outputs:shared/*' --ttl 90d",
 		Args:    command.ArgsFromUseLine,
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func newTokenRevoke() *cobra.Command {
-	return &cobra.Command{
+	return command.AddJSONFlag(&cobra.Command{
 		Use:        "revoke NAME",
 		SuggestFor: []string{"rm", "delete"},
 		Short:      "End a token at once, on every member",
@@ -28,9 +28,9 @@ func newTokenRevoke() *cobra.Command {
 			if err := c.RevokeToken(cmd.Context(), name); err != nil {
 				return err
 			}
-			return command.PrintLine(cmd, "Revoked token %s.", name)
+			return command.Report(cmd, api.Done{Changed: true}, "Revoked token %s.", name)
 		}),
-	}
+	})
 }
 
 // describeMaking tells a token from a later one of the same name.

@@ -20,8 +20,8 @@ import (
 func WhoAmI() *cobra.Command {
 	return command.AddJSONFlag(&cobra.Command{
 		Use:   "whoami",
-		Short: "Show who the server takes you for, and what you may do",
-		Long: `Show who the server takes you for, and what you may do; or why it refuses you, which Terraform
+		Short: "Show your name and your grants, or why the server refuses you",
+		Long: `Show your name and your grants. If the server refuses you, show the reason, which Terraform
 does not show. For a JWT, a certificate or single sign-on it lists the claims, and why rules gave no grant.`,
 		Example: `  TFSTATE_TOKEN="$TF_HTTP_PASSWORD" tfstate whoami`,
 		Args:    command.ArgsFromUseLine,

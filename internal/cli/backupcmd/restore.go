@@ -16,9 +16,9 @@ import (
 func newRestore() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE|URL",
-		Short: "Make an empty data directory hold a backup",
-		Long: `Make an empty data directory hold a backup: states, history, tokens and the audit
-log, but no locks. The next serve gives it its name and address, and serves as a
+		Short: "Restore a backup into an empty data directory",
+		Long: `Restore a backup into an empty data directory. Locks, sessions and the mirror's archives
+are not restored. The next serve gives the member its name and address. It serves as a
 cluster of one, which empty members then join. Nothing is ever overwritten.
 
 With the URL of an off-site copy, it restores the newest moment, or that of --at.
@@ -54,6 +54,7 @@ func reportRestore(cmd *cobra.Command, restored daemon.Rebuilt, asOf time.Time, 
 	if err != nil {
 		return err
 	}
+	command.SayTokensAreBack(cmd)
 	if restored.PausedChains > 0 {
 		command.Say(cmd,
 			"Submitted chains are paused, since their states may be older than what exists. Check each, and run `tfstate chain resume`.")

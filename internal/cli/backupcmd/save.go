@@ -23,7 +23,7 @@ func newSave() *cobra.Command {
 		Use:   "save FILE",
 		Short: "Download a backup of the cluster as it is now",
 		Long: `Download a backup of the cluster as it is now. The file appears only once it is
-whole. It is sealed, and of no use without the key file. It needs the grant "backup".
+whole. It is encrypted, and of no use without the key file. It needs the grant "backup".
 With - for FILE, the backup goes to standard output.`,
 		Args: command.ArgsFromUseLine,
 		RunE: command.WithClient(func(cmd *cobra.Command, c *client.Client, args []string) error {

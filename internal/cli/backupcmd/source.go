@@ -99,7 +99,7 @@ func openSource(cmd *cobra.Command, place string, ring *keyring.Ring, scratch st
 		return opened{}, err
 	}
 	if moment.OtherCopies > 0 {
-		command.Say(cmd, "Using copy %s, the last to begin. `tfstate backup list` shows the others, and --copy chooses one.", moment.Copy)
+		command.Say(cmd, "Using copy %s, the last to begin. If that was a drill, find yours with `tfstate backup list`, and give --copy.", moment.Copy)
 	}
 	for _, damage := range moment.Bypassed {
 		command.Say(cmd, "Other objects stand in for this one: %s.", damage)

@@ -13,8 +13,8 @@ import (
 
 // Chain returns `tfstate chain`.
 func Chain() *cobra.Command {
-	cmd := command.Group("chain", "Apply modules in order, from here or by the cluster", newSchema())
-	command.AddSection(cmd, "From here:",
+	cmd := command.Group("chain", "Apply modules in order, on this machine or on workers", newSchema())
+	command.AddSection(cmd, "Run on this machine:",
 		newValidate(),
 		newGraph(),
 		newVars(),
@@ -25,7 +25,7 @@ func Chain() *cobra.Command {
 		newExec(),
 		newForget(),
 	)
-	command.AddSection(cmd, "Run by the cluster:",
+	command.AddSection(cmd, "Have the cluster run it:",
 		newReject(),
 		newCancel(),
 		newRetry(),
@@ -55,6 +55,7 @@ func Chain() *cobra.Command {
     - name: cluster        # gets network's outputs, for the variables that it declares
       path: ./cluster
 
-Terrachain files and TfRun manifests run too. FILE may be a folder that holds chain.yaml.`
+FILE is a chain file, or a folder that holds chain.yaml. Terrachain files and TfRun manifests run too.
+NAME is a chain that you have submitted, as CHAIN or CHAIN/INSTANCE.`
 	return cmd
 }

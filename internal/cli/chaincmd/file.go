@@ -30,7 +30,7 @@ func withFileFlags(cmd *cobra.Command) *cobra.Command {
 	flags.String("name", "", "the chain's `name`, in place of the file's")
 	flags.StringArray("var", nil, "give a variable, as `NAME=VALUE`, to every module that declares it; may be repeated")
 	flags.StringArray("var-file", nil, "give the variables in this tfvars `file` to every module that declares them; may be repeated")
-	flags.Bool("local", false, "create a store on this machine, if there is none")
+	flags.Bool("local", false, "use the store on this machine, and create it if there is none")
 	addWorkDirFlag(cmd)
 	return command.AddJSONFlag(cmd)
 }
@@ -235,5 +235,5 @@ func (f *chainFile) checkNotMistyped(ctx context.Context, c *client.Client, unap
 const newLayoutFlag = "new-layout"
 
 func addNewLayoutFlag(cmd *cobra.Command) {
-	cmd.Flags().Bool(newLayoutFlag, false, "run the modules that an earlier tfstate applied in their whole source from now on")
+	cmd.Flags().Bool(newLayoutFlag, false, "move an instance that the first release applied to the layout in which modules see their whole source")
 }

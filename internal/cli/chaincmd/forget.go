@@ -17,7 +17,7 @@ import (
 func newForget() *cobra.Command {
 	return withFileFlags(&cobra.Command{
 		Use:   "forget FILE MODULE",
-		Short: "Let go of a module, and destroy nothing",
+		Short: "Stop managing a module, and destroy nothing",
 		Long: `Drop the record of a module's last apply. Its resources and its state stay as they are, and the chain
 no longer destroys them. Another module may then take that state over. Take the module out of the
 file first, or its next apply records it again. In place of FILE, the chain's name will do.`,

@@ -26,7 +26,7 @@ func newGraph() *cobra.Command {
 		Short:   "Show the order of the modules, and which output reaches which variable",
 		Example: "  tfstate chain graph chain.yaml --format dot | dot -Tsvg > chain.svg",
 	}
-	format := cmd.Flags().String("format", "text", "draw it as text, mermaid or dot")
+	format := cmd.Flags().String("format", "text", "the `format` to draw it in: text, mermaid or dot")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		draw, ok := graphFormats[strings.ToLower(*format)]
 		if !ok {

@@ -22,7 +22,7 @@ func addWorkDirFlag(cmd *cobra.Command) {
 func addMirrorFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.String("engine-mirror", "", "install terraform and tofu from this `URL` ($TFSTATE_ENGINE_MIRROR)")
-	flags.String("engine-mirror-key", "", "`file` with the OpenPGP key that signs that mirror ($TFSTATE_ENGINE_MIRROR_KEY)")
+	flags.String("engine-mirror-key", "", "`file` with the OpenPGP key that signs --engine-mirror ($TFSTATE_ENGINE_MIRROR_KEY)")
 	flags.String("provider-mirror", "", "install providers from this `folder or URL` ($TFSTATE_PROVIDER_MIRROR)")
 }
 

@@ -2,7 +2,6 @@ package chaincmd
 
 import (
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +9,7 @@ import (
 	"tfstate/internal/cli/command"
 	"tfstate/internal/cli/progress"
 	"tfstate/internal/client"
+	"tfstate/internal/host/wait"
 )
 
 func newLogs() *cobra.Command {
@@ -61,6 +61,6 @@ func awaitDueRun(cmd *cobra.Command, c *client.Client, id api.InstanceID) {
 			return
 		}
 		notice.update(cmd, status.Chain)
-		time.Sleep(pollEvery)
+		wait.For(cmd.Context(), pollEvery)
 	}
 }

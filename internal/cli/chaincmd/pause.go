@@ -8,7 +8,7 @@ import (
 )
 
 func newPause() *cobra.Command {
-	cmd := &cobra.Command{Use: "pause NAME", Short: "Keep runs from starting, destroys too; one that is active goes on"}
+	cmd := &cobra.Command{Use: "pause NAME", Short: "Start no more runs, not even a destroy; an active run goes on"}
 	return withChange(cmd, change{
 		done:      "Paused %s.",
 		unchanged: "%s is paused already.",

@@ -1,6 +1,8 @@
 package chaincmd
 
 import (
+	"github.com/dustin/go-humanize/english"
+
 	"context"
 	"fmt"
 	"io"
@@ -76,8 +78,8 @@ func describePlan(id api.InstanceID, plan api.Plan) string {
 	text.add("\n")
 	for _, module := range plan.Modules {
 		if module.Omitted > 0 {
-			text.line("Not shown", "%d changes: tfstate chain logs %s --run %s --module %s --step plan",
-				module.Omitted, nameArg(id), plan.Run.Name, problem.Arg(module.Name))
+			text.line("Not shown", "%s: tfstate chain logs %s --run %s --module %s --step plan",
+				english.Plural(module.Omitted, "change", ""), nameArg(id), plan.Run.Name, problem.Arg(module.Name))
 		}
 	}
 	if plan.Digest != "" {
@@ -97,6 +99,11 @@ func (l *labelled) beforeChanges(plan api.Plan) {
 	}
 	if !plan.Counts().Destructive() {
 		l.line("Destroys", "nothing")
+	}
+	for _, module := range plan.Modules {
+		for _, hook := range module.Hooks {
+			l.line("Hook", "%s: %s", module.Name, hook)
+		}
 	}
 	for _, reviewed := range plan.Reviewed {
 		l.line("Reviewed", "%s", reviewed)

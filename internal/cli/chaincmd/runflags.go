@@ -35,7 +35,7 @@ func (f *runFlags) newCommand(use, short string) *cobra.Command {
 	addOnlyFlag(cmd)
 	flags.IntVar(&f.Parallelism, "parallelism", runner.DefaultParallelism, "how many `modules` may run at once")
 	addReinitFlag(cmd)
-	flags.BoolVar(&f.AllowEmptyState, "allow-empty-state", false, "go ahead with a module that seems to have left its state behind")
+	flags.BoolVar(&f.AllowEmptyState, "allow-empty-state", false, "run a module with an empty state, although it seems to have a state elsewhere")
 	flags.BoolVar(&f.plain, "plain", false, "print every module's log, also on a terminal")
 	if !f.PlanOnly {
 		flags.BoolVar(&f.autoApprove, "auto-approve", false, "do not ask before applying a plan")
@@ -90,7 +90,7 @@ func (f *runFlags) kind() string {
 // addApplyFlags adds the flags that plan and apply have, and destroy does not.
 func (f *runFlags) addApplyFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&f.Changed, "changed", false, "pass over modules whose source, inputs and state are as their last success left them")
+	flags.BoolVar(&f.Changed, "changed", false, "skip the modules whose source, inputs and state have not changed since their last success")
 	flags.BoolVar(&f.Prune, "prune", false, "destroy the modules that are no longer in the file")
 	addResourceFlags(cmd)
 	addNewLayoutFlag(cmd)

@@ -19,7 +19,7 @@ import (
 )
 
 func newStatus() *cobra.Command {
-	cmd := &cobra.Command{Use: "status NAME", Short: "Show how a submitted chain stands"}
+	cmd := &cobra.Command{Use: "status NAME", Short: "Show a submitted chain's phase, its outputs and each module's result"}
 	return withSubmitted(cmd, func(c *client.Client, id api.InstanceID) error {
 		status, err := client.Call(cmd.Context(), c, api.GetChain, id)
 		if err != nil {

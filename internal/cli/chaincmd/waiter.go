@@ -12,6 +12,7 @@ import (
 	"tfstate/internal/cli/command"
 	"tfstate/internal/cli/progress"
 	"tfstate/internal/client"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -130,7 +131,7 @@ func (w *waiter) wait(ctx context.Context, status api.ChainStatus) (api.ChainSta
 			}
 			w.notice.update(w.cmd, status.Chain)
 		}
-		time.Sleep(pollEvery)
+		wait.For(ctx, pollEvery)
 	}
 	return status, context.Cause(ctx)
 }

@@ -30,8 +30,8 @@ type workerFlags struct {
 func newWorker() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "worker",
-		Short: "Run submitted chains on this machine",
-		Long: `Claim the runs of submitted chains, and run them here. The token needs only work:POOL.
+		Short: "Start a worker, which performs submitted chains and remote runs",
+		Long: `Claim the runs of submitted chains and of workspaces, and perform them here. The token needs only work:POOL.
 
 Modules run any code, as this user. Whoever can get a module run in a pool can see that pool's other runs.`,
 		Example: "  TFSTATE_TOKEN=$(cat worker.token) tfstate chain worker --server https://10.0.0.1:14443 --ca-file ca.pem",

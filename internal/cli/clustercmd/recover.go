@@ -49,6 +49,7 @@ func reportRecovery(cmd *cobra.Command, recovered daemon.Rebuilt) error {
 	if err != nil {
 		return err
 	}
+	command.SayTokensAreBack(cmd)
 	command.Say(cmd, "Next, start this member as usual; it serves alone. Then start the others with empty data directories.")
 	return nil
 }

@@ -13,6 +13,7 @@ func Root(use, short string, children ...*cobra.Command) *cobra.Command {
 	root.SilenceErrors = true // Execute prints them, with their hints
 	root.SilenceUsage = true
 	root.SetFlagErrorFunc(flagError)
+	hideBoolSyntax(root)
 	root.PersistentFlags().BoolP("yes", "y", false, "answer yes to every question")
 	addConnectionFlags(root.PersistentFlags())
 

@@ -147,7 +147,7 @@ func (c *Connection) Describe(cmd *cobra.Command) string {
 // AddRetryFlag defines the flag that RetryingClient reads.
 func AddRetryFlag(cmd *cobra.Command) {
 	cmd.Flags().String("retry-for", "",
-		"once begun, outwait an outage of the cluster for this `duration` ($TFSTATE_RETRY_FOR, default 1m)")
+		"once a run has begun, retry during an outage of the cluster for this `duration` ($TFSTATE_RETRY_FOR, default 1m)")
 }
 
 // RetryingClient returns a client that retries through an outage. It is for a run that has begun, and so has a state to save.

@@ -45,3 +45,8 @@ func SayDamage(cmd *cobra.Command, found api.Inventory) {
 		Say(cmd, "damaged: %s", DescribeDamage(damage))
 	}
 }
+
+// SayTokensAreBack follows a report which names the time that the store has gone back to.
+func SayTokensAreBack(cmd *cobra.Command) {
+	Say(cmd, "A token that was revoked after that time works again. Once the member serves, check `tfstate token list`.")
+}

@@ -16,7 +16,7 @@ import (
 
 func addConnectionFlags(flags *pflag.FlagSet) {
 	flags.String("server", "", "the members' `URLs`, separated by commas ($TFSTATE_SERVER)")
-	flags.String("token", "", "`token` to use; other users cannot see it in $TFSTATE_TOKEN")
+	flags.String("token", "", "`token` to use; prefer $TFSTATE_TOKEN, which other users cannot see")
 	flags.String("client-certificate", "", "PEM `file` of a certificate to use in place of a token ($TFSTATE_CLIENT_CERTIFICATE)")
 	flags.String("client-key", "", "PEM `file` of its key, unless that is in the same file ($TFSTATE_CLIENT_KEY)")
 	flags.String("ca-file", "", "PEM `file` of the authority to trust ($TFSTATE_CA_FILE)")

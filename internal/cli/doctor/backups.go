@@ -46,7 +46,9 @@ func (c *checker) checkBackupOf(member api.Member) {
 	case member.Version == "" || !member.Joined:
 		// The check of the members has reported it.
 	case member.BackupProblem != "":
-		c.add(Fail, fmt.Sprintf("the last backup of member %s failed: %s", member.Name, member.BackupProblem), "its log has the details")
+		failure := "the last backup of member " + member.Name + " failed: "
+		c.add(Fail, failure+member.BackupProblem, "its log has the details")
+		c.cover(failure)
 	case interval == 0:
 		c.add(Warn, fmt.Sprintf("member %s makes no backups", member.Name), "remove backup.disabled there")
 	case member.LastBackup.IsZero():

@@ -38,7 +38,7 @@ func (c *checker) certificates() string {
 
 // serverCertificate returns the certificate that clients are shown, or would be once the member runs. It may be nil.
 func (c *checker) serverCertificate() (cert *x509.Certificate, usersOwn bool, err error) {
-	if c.status != nil && c.endpoint.TLS() {
+	if c.client != nil && c.endpoint.TLS() {
 		cert, err = certificateAt(c.ctx, c.endpoint.URL)
 		return cert, c.endpoint.OwnCertificate, err
 	}

@@ -104,6 +104,7 @@ func (c *checker) checkClusterSpace() string {
 		if member.DiskFree > 0 && member.DiskFree < needed {
 			const tooLittle = "member %s has %s free, too little to defragment or back up its database"
 			c.add(Warn, fmt.Sprintf(tooLittle, member.Name, problem.Size(member.DiskFree)), "free some space there")
+			c.cover("member " + member.Name + " has only")
 		}
 	}
 	usage := fmt.Sprintf("the database uses %s of its %s", problem.Size(inUse), problem.Size(c.status.Quota))

@@ -7,6 +7,8 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"slices"
+	"time"
 
 	"tfstate/internal/api"
 	"tfstate/internal/client"
@@ -27,6 +29,9 @@ const (
 	Skip Result = "skip"
 )
 
+// readyTimeout is short, so that without a quorum the report does not wait for as long as a member would hold a request.
+const readyTimeout = 5 * time.Second
+
 // Finding is one line of the report.
 type Finding struct {
 	Check   string `json:"check"`
@@ -44,40 +49,71 @@ func InvalidSettings(err error) []Finding {
 
 // Examine runs every check. It calls connect only if the member is running.
 func Examine(ctx context.Context, cfg *config.Config, connect func() (*client.Client, error)) []Finding {
-	c := &checker{ctx: ctx, cfg: cfg, running: cfg.DataDir.InUse()}
-	c.endpoint, _ = disk.ReadJSON[datadir.Endpoint](cfg.DataDir.EndpointFile()) // there is none before the first start
-	c.keyFile = cmp.Or(cfg.KeyFile, c.endpoint.KeyFile, cfg.DataDir.KeyFile())
-	if c.running {
-		c.status, c.statusErr = fetchStatus(ctx, connect)
+	c := &checker{ctx: ctx, cfg: cfg, keyFile: cfg.KeyFile}
+	if !cfg.Stateless {
+		c.findServer(connect)
 	}
+	switch {
+	case cfg.UsesExternalEtcd():
+		c.examineExternal()
+	case problem.KindOf(c.statusErr) == problem.Conflict: // only a server without members answers so
+		return InvalidSettings(problem.New(problem.Invalid, "the running server stores in an external etcd, and these settings name none").
+			Hint("give the flags or the --config of its serve"))
+	default:
+		c.examineMember()
+	}
+	return c.findings
+}
+
+func (c *checker) examineMember() {
 	c.run("configuration", c.configuration)
 	c.run("file modes", c.fileModes)
 	c.run("ports", c.ports)
-	c.run("members", c.members)
+	placeOfMembers := len(c.findings)
 	c.run("clocks", c.clocks)
 	c.run("fsync", c.fsync)
 	c.run("space", c.space)
 	c.run("certificates", c.certificates)
-	if cfg.Identities.SSO != nil {
-		c.run("single sign-on", c.sso)
-	}
+	c.examineIdentities()
 	c.run("backups", c.backups)
 	c.run("off-site copy", c.offsite)
 	c.run("forks", c.forks)
-	c.run("mirror", func() string { return c.mirror(connect) })
-	return c.findings
+	c.runWithAPI("mirror", c.mirror)
+	c.examineRuns()
+
+	// This check runs last, since it shows those of the cluster's warnings that no other check has covered.
+	later := slices.Clone(c.findings[placeOfMembers:])
+	c.findings = c.findings[:placeOfMembers]
+	c.run("members", c.members)
+	c.findings = append(c.findings, later...)
 }
 
-func fetchStatus(ctx context.Context, connect func() (*client.Client, error)) (*api.ClusterStatus, error) {
-	c, err := connect()
-	if err != nil {
-		return nil, err
+func (c *checker) examineRuns() {
+	c.runWithAPI("chains", c.chains)
+	c.runWithAPI("workers", c.workers)
+}
+
+// findServer learns what it can of the server that uses the data directory.
+func (c *checker) findServer(connect func() (*client.Client, error)) {
+	dir := c.cfg.DataDir
+	c.running = dir.InUse()
+	c.endpoint, _ = disk.ReadJSON[datadir.Endpoint](dir.EndpointFile()) // there is none before the first start
+	c.keyFile = cmp.Or(c.cfg.KeyFile, c.endpoint.KeyFile, dir.KeyFile())
+	if !c.running {
+		return
 	}
-	status, err := client.Call(ctx, c, api.GetCluster, api.NoParams{})
-	if err != nil {
-		return nil, err
+	c.client, c.statusErr = connect()
+	if c.statusErr != nil {
+		return
 	}
-	return &status, nil
+	status, err := client.Call(c.ctx, c.client, api.GetCluster, api.NoParams{})
+	c.statusErr = err
+	if err == nil {
+		c.status = &status
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, readyTimeout)
+	defer cancel()
+	c.notServing = c.client.Ready(ctx)
 }
 
 // checker holds what the checks know about the member, and what they have found.
@@ -90,6 +126,11 @@ type checker struct {
 	// status is nil unless the member has answered. statusErr says why a running member has not.
 	status    *api.ClusterStatus
 	statusErr error
+	// client is nil unless the server is running. notServing says why it could answer no request that needs the store.
+	client     *client.Client
+	notServing error
+	// covered has a part of the text of each of the cluster's warnings that a check has reported in its own words.
+	covered []string
 
 	// check is the name of the check that is under way.
 	check    string
@@ -105,6 +146,31 @@ func (c *checker) run(name string, check func() (okMessage string)) {
 		c.add(OK, okMessage, "")
 	}
 }
+
+// runWithAPI is run for a check that needs the server to serve.
+func (c *checker) runWithAPI(name string, check func(*client.Client) (okMessage string, err error)) {
+	c.run(name, func() (okMessage string) {
+		if c.cfg.Stateless {
+			c.add(Skip, "a server without a data directory has no admin token to ask with", "run `tfstate chain list` as a user")
+			return ""
+		}
+		if c.client == nil {
+			c.skipWithoutMember()
+			return ""
+		}
+		err := c.notServing
+		if err == nil {
+			okMessage, err = check(c.client)
+		}
+		if err != nil {
+			c.add(Skip, "it cannot be examined: "+err.Error(), "run this again once the cluster serves")
+		}
+		return okMessage
+	})
+}
+
+// cover keeps the cluster's warnings that have this text out of the report, since the check under way has said the same.
+func (c *checker) cover(text string) { c.covered = append(c.covered, text) }
 
 func (c *checker) add(result Result, message, hint string) {
 	c.findings = append(c.findings, Finding{Check: c.check, Result: result, Message: message, Hint: hint})

@@ -20,10 +20,12 @@ func (c *checker) forks() string {
 			why := cmp.Or(member.ForkProblem, "it does so once it serves")
 			message := fmt.Sprintf("member %s has yet to hand over the data of a fork: %s", member.Name, why)
 			c.add(Fail, message, "keep its data directory; docs/operate/forks.md has more")
+			c.cover("member " + member.Name + ", which has yet to hand over")
 		}
 	}
 	if kept := c.status.KeptFromForks; kept > 0 {
 		c.add(Fail, english.Plural(kept, "item from a fork awaits", "items from a fork await")+" a decision", "run `tfstate cluster fork list`")
+		c.cover("the cluster has forked")
 	}
 	return "nothing from a fork awaits a decision"
 }

@@ -2,9 +2,7 @@ package doctor
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"time"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -16,18 +14,13 @@ import (
 // mirrorFullPercent is the part of mirror.max_size from which the mirror counts as nearly full.
 const mirrorFullPercent = 90
 
-func (c *checker) mirror(connect func() (*client.Client, error)) string {
-	if c.status == nil {
-		c.skipWithoutMember()
-		return ""
-	}
-	status, err := fetchMirror(c.ctx, connect)
+func (c *checker) mirror(cluster *client.Client) (string, error) {
+	status, err := client.Call(c.ctx, cluster, api.GetMirrorStatus, api.NoParams{})
 	if err != nil {
-		c.add(Skip, "the mirror cannot be examined: "+err.Error(), "run this again once the cluster serves")
-		return ""
+		return "", err
 	}
 	if status.Archives == 0 {
-		return "the mirror is empty"
+		return "the mirror is empty", nil
 	}
 	const hint = "docs/operate/mirrors.md says how archives come back"
 	for _, member := range status.Members {
@@ -43,19 +36,5 @@ func (c *checker) mirror(connect func() (*client.Client, error)) string {
 	if status.Size > status.MaxSize/100*mirrorFullPercent {
 		c.add(Warn, "the mirror is nearly full, with "+used, "remove what nobody uses with `tfstate mirror rm`, or raise mirror.max_size")
 	}
-	return fmt.Sprintf("every member has the mirror's %s, which take %s", english.Plural(status.Archives, "archive", ""), used)
-}
-
-// fetchMirror does not wait for a quorum for as long as a member would hold the request.
-func fetchMirror(ctx context.Context, connect func() (*client.Client, error)) (api.MirrorStatus, error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	cluster, err := connect()
-	if err != nil {
-		return api.MirrorStatus{}, err
-	}
-	if err := cluster.Ready(ctx); err != nil {
-		return api.MirrorStatus{}, err
-	}
-	return client.Call(ctx, cluster, api.GetMirrorStatus, api.NoParams{})
+	return fmt.Sprintf("every member has the mirror's %s, which take %s", english.Plural(status.Archives, "archive", ""), used), nil
 }

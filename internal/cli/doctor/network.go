@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"slices"
 	"strings"
 	"time"
 )
@@ -48,7 +49,10 @@ func (c *checker) members() string {
 		}
 	}
 	for _, warning := range c.status.Warnings {
-		c.add(Warn, warning, "docs/operate/recovery.md has more")
+		isCovered := slices.ContainsFunc(c.covered, func(text string) bool { return strings.Contains(warning, text) })
+		if !isCovered {
+			c.add(Warn, warning, "docs/operate/recovery.md has more")
+		}
 	}
 	return c.status.Summary
 }

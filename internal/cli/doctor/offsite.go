@@ -26,6 +26,7 @@ func (c *checker) offsite() string {
 		switch {
 		case trouble != "":
 			c.add(Fail, trouble, "the leader's log has the details; docs/operate/offsite.md has more")
+			c.cover("the off-site copy at " + status.URL)
 		case status.PruneProblem != "":
 			c.add(Warn, fmt.Sprintf("%s cannot be pruned: %s", status.URL, status.PruneProblem), "if that is intended, set `prune: false` for it")
 		case status.LastProof.IsZero():

@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"tfstate/internal/config"
 	"tfstate/internal/problem"
@@ -12,20 +13,25 @@ import (
 
 func (c *checker) configuration() string {
 	c.checkKey()
+	c.checkSwitches()
+	count := len(c.cfg.Members)
+	if count > 0 && count%2 == 0 {
+		c.add(Warn, fmt.Sprintf("%d members survive no more failures than %d", count, count-1), "use 1, 3 or 5")
+	}
+	return "the settings and the key are valid"
+}
+
+// checkSwitches checks the settings that do not depend on where the store is.
+func (c *checker) checkSwitches() {
 	if c.cfg.TLS.Disabled || (c.running && !c.endpoint.TLS()) {
 		c.add(Warn, "TLS is off", "remove --no-tls, unless a proxy on this machine does it")
 	}
 	if c.cfg.AuthDisabled || (c.running && !c.endpoint.Authentication) {
 		c.add(Warn, "authentication is off", "remove --no-auth, and use `tfstate token create`")
 	}
-	count := len(c.cfg.Members)
-	if count > 0 && count%2 == 0 {
-		c.add(Warn, fmt.Sprintf("%d members survive no more failures than %d", count, count-1), "use 1, 3 or 5")
-	}
 	for _, misspelt := range config.MisspeltVariables(os.Environ()) {
 		c.add(Warn, misspelt.Variable+" is no setting", "did you mean "+misspelt.Meant+"?")
 	}
-	return "the settings and the key are valid"
 }
 
 func (c *checker) checkKey() {
@@ -35,6 +41,7 @@ func (c *checker) checkKey() {
 	case c.running:
 		// The running member may hold the only copy of the right key.
 		c.add(Fail, err.Error(), "put the right key file back, and do not stop the member before")
+		c.cover("do not stop member " + c.endpoint.Member + ",")
 	case !c.makesOwnKey():
 		c.addError(err, "give the cluster's key file as --key-file")
 	}
@@ -59,7 +66,18 @@ func (c *checker) makesOwnKey() bool {
 
 func (c *checker) fileModes() string {
 	const othersBits = 0o007
-	for _, path := range []string{string(c.cfg.DataDir), c.cfg.DataDir.AdminTokenFile(), c.keyFile, c.cfg.TLS.Key} {
+	var paths []string
+	if !c.cfg.Stateless {
+		paths = append(paths, string(c.cfg.DataDir), c.cfg.DataDir.AdminTokenFile())
+	}
+	paths = append(paths, c.keyFile, c.cfg.TLS.Key)
+	for _, target := range c.cfg.Backup.Offsite {
+		paths = append(paths, target.CredentialsFile, target.KeyFile)
+	}
+	if sso := c.cfg.Identities.SSO; sso != nil {
+		paths = append(paths, sso.SecretFile)
+	}
+	for _, path := range slices.Compact(paths) {
 		info, err := os.Stat(path)
 		if err != nil || info.Mode().Perm()&othersBits == 0 {
 			continue

@@ -42,9 +42,9 @@ etcdv3 prefix /prod/app/ both become prod/app, and that prefix's workspace stage
 	flags := cmd.Flags()
 	flags.StringVar(&from.configFile, "config", "", "take the connection from terraform-backend-etcd's configuration `file`")
 	flags.StringVar(&from.prefix, "prefix", "", "look only at the keys that begin with this `text`")
-	flags.StringVar(&from.keyFile, "key-file", "", "the key `file` with which tfstate has sealed states in that etcd, if it has")
+	flags.StringVar(&from.keyFile, "key-file", "", "the key `file` with which tfstate has encrypted the states in that etcd, if any")
 	flags.StringVar(&from.settings.Prefix, "own-prefix", "",
-		"the etcd_client.prefix with which tfstate has served from that etcd, if it has, as `text`")
+		"the `prefix` in etcd_client.prefix with which tfstate has served from that etcd, if any")
 	flags.StringSliceVar(&from.settings.Endpoints, "endpoints", nil, "that etcd's members, as a `list` of HOST:PORT")
 	flags.StringVar(&from.settings.CACert, "etcd-ca-file", "", "PEM `file` of its authority")
 	flags.StringVar(&from.settings.ClientCert, "etcd-cert", "", "`file` of the client certificate")

@@ -17,7 +17,7 @@ func Keygen() *cobra.Command {
 	return &cobra.Command{
 		Use:   "keygen",
 		Short: "Print a new cluster key",
-		Long: `Print a new cluster key. It seals all data and signs all certificates, so every
+		Long: `Print a new cluster key. It encrypts all data and signs all certificates, so every
 member needs the same one, and nothing stored can be read without it.`,
 		Example: "  tfstate keygen > cluster.key",
 		Args:    command.ArgsFromUseLine,

@@ -16,7 +16,7 @@ func newAdd() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add",
 		Short: "Fetch providers or engines, and add them to the mirror",
-		Long: `This machine downloads the archives, checks their signatures and checksums, and uploads them.
+		Long: `Add providers or engines to the mirror. This machine downloads them, checks their signatures and checksums, and uploads them.
 A version may be a constraint, or be left out, to take the newest that fits. It needs the grant "admin:*".`,
 		Example: `  tfstate mirror add --lock-file */.terraform.lock.hcl --platform linux_amd64 --platform darwin_arm64
   tfstate mirror add --provider 'registry.opentofu.org/hashicorp/random@~> 3.6' --engine tofu@1.11.5

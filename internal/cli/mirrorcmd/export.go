@@ -34,7 +34,9 @@ func newExport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export FILE",
 		Short: "Put providers and engines into one file, to carry across an air gap",
-		Long: `With the flags of "tfstate mirror add", this machine fetches and checks the archives, and needs no server.
+		Long: `Put providers and engines into one file, to carry across an air gap.
+
+With the flags of "tfstate mirror add", this machine fetches and checks the archives, and needs no server.
 Without them, the file gets all that the cluster's mirror has. It appears only once it is whole.`,
 		Example: "  tfstate mirror export mirror.zip --lock-file .terraform.lock.hcl --engine tofu@1.11.5 --platform linux_amd64",
 		Args:    cobra.ArbitraryArgs,

@@ -19,7 +19,9 @@ func newImport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Add the providers and the engines in a file that export has made",
-		Long: `The whole file is verified before anything is added. That finds damage. To also find a file that someone
+		Long: `Add the providers and the engines in a file that export has made.
+
+The whole file is verified before anything is added. That finds damage. To also find a file that someone
 has replaced, give the SHA-256 that export has printed. It needs the grant "admin:*".`,
 		Args: command.ArgsFromUseLine,
 	}

@@ -41,8 +41,13 @@ func newUploader(cmd *cobra.Command, c *client.Client) (*uploader, error) {
 	return u, err
 }
 
+// listAll fails where there can be no mirror. The list is merely empty there, so it is the status that says so.
 func listAll(ctx context.Context, c *client.Client) ([]api.Archive, error) {
-	return client.List(ctx, c, api.ListArchives, api.Paging{}, 0)
+	all, err := client.List(ctx, c, api.ListArchives, api.Paging{}, 0)
+	if err == nil && len(all) == 0 {
+		_, err = client.Call(ctx, c, api.GetMirrorStatus, api.NoParams{})
+	}
+	return all, err
 }
 
 // checkSame fails if the mirror has other bytes under an archive's name.

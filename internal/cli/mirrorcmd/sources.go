@@ -28,7 +28,7 @@ func addSourceFlags(cmd *cobra.Command) *sources {
 	flags.StringArrayVar(&s.Engines, "engine", nil, "terraform or tofu, as `NAME@VERSION`; may be repeated")
 	flags.StringSliceVar(&s.Platforms, "platform", nil, "take the archives for this `OS_ARCH`; may be repeated (default this machine's, or all in a folder)")
 	flags.String("engine-mirror", "", "fetch terraform and tofu from this `URL` ($TFSTATE_ENGINE_MIRROR)")
-	flags.String("engine-mirror-key", "", "`file` with the OpenPGP key that signs that mirror ($TFSTATE_ENGINE_MIRROR_KEY)")
+	flags.String("engine-mirror-key", "", "`file` with the OpenPGP key that signs --engine-mirror ($TFSTATE_ENGINE_MIRROR_KEY)")
 	return s
 }
 

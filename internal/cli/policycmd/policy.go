@@ -9,7 +9,7 @@ import (
 
 // Policy returns `tfstate policy`.
 func Policy() *cobra.Command {
-	cmd := command.Group("policy", "Have Rego policies check every plan of a chain", newPut(), newList(), newRm(), newTest())
+	cmd := command.Group("policy", "Check the plans of chains and remote runs against Rego policies", newPut(), newList(), newRm(), newTest())
 	cmd.Long = `A policy is a folder of Rego files, as conftest takes them. The cluster evaluates it against the
 JSON of each module's plan. A rule named deny or violation stops the apply, and one named warn is only shown.
 

@@ -11,7 +11,7 @@ import (
 func newSet() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "set NAME",
-		Short:   "Store an existing value from standard input, unless the secret has another",
+		Short:   "Store a value from standard input, unless the secret has a different one",
 		Example: "  tfstate secret set vsphere/password < password.txt",
 	}
 	addExactFlag(cmd)

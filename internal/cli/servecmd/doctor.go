@@ -20,7 +20,8 @@ func Doctor() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check this machine, its member and the cluster",
 		Long: `Check the settings, file modes, ports, the other members, clocks, the disk,
-certificates and backups. Run it on a member's machine, with the flags or --config
+certificates, identity providers, backups, the off-site copy, forks, the mirror,
+chains and workers. Run it on a member's machine, with the flags or --config
 of its serve; the member may be running or not. It exits 1 if a check fails.`,
 		Args: command.ArgsFromUseLine,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -13,9 +13,9 @@ import (
 func Serve() *cobra.Command {
 	return command.AddServeFlags(&cobra.Command{
 		Use:   "serve",
-		Short: "Run a member",
-		Long: `Run a member. With no settings it is a complete backend on 127.0.0.1:14443,
-with TLS, tokens and encryption.
+		Short: "Run a server, alone or as a member of a cluster",
+		Long: `Run a server, alone or as a member of a cluster. With no settings it is a complete
+backend on 127.0.0.1:14443, with TLS, tokens and encryption.
 
 A setting comes from its flag, else from its variable (TFSTATE_LIMITS_STATE_SIZE
 for limits.state_size), else from the --config file.`,

@@ -17,8 +17,8 @@ func newDiff() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff NAME [A] [B]",
 		Short: "Show what changed between two versions, with secrets masked",
-		Long: `Compares version A with version B, attribute by attribute. Given one version, it shows what that one changed, or
-would have changed if it is a refused write. Given none, it shows what the current version changed.`,
+		Long: `Compare version A with version B, attribute by attribute. Given one version, show what that one changed, or
+would have changed if it is a refused write. Given none, show what the current version changed.`,
 		Example: "  tfstate state diff prod/network\n  tfstate state diff prod/network 38 41 --resource module.dns",
 	}
 	filter := cmd.Flags().String("resource", "", "only the resources whose address has this `text`, and no outputs")

@@ -15,7 +15,7 @@ func newSearch() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "search TEXT",
 		Short: "Find which state and resource has this address, ID or other value",
-		Long: `Looks for TEXT, in any letter case, in the current version of every state that you may read: in each resource's
+		Long: `Look for TEXT, in any letter case, in the current version of every state that you may read: in each resource's
 address, in every attribute at any depth, and in the outputs. Exact matches come first. Masked values are not searched.`,
 		Example: "  tfstate state search 10.0.0.1\n  tfstate state search module.db.",
 		Args:    command.ArgsFromUseLine,

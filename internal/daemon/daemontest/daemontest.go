@@ -23,6 +23,7 @@ import (
 	"tfstate/internal/daemon"
 	"tfstate/internal/host/datadir"
 	"tfstate/internal/host/disk"
+	"tfstate/internal/server"
 )
 
 const (
@@ -43,6 +44,8 @@ type Server struct {
 	// AdminToken has admin:*, and Admin is a client with it.
 	AdminToken string
 	Admin      *client.Client
+	// Routes are all that the server has.
+	Routes []server.Route
 	// Stop returns what daemon.Run has returned.
 	Stop func() error
 
@@ -63,7 +66,8 @@ func StartIn(tb testing.TB, dir datadir.Dir, settings ...string) *Server {
 	s := &Server{DataDir: dir, tb: tb, log: &syncBuffer{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
-	go func() { ended <- daemon.Run(ctx, cfg, "test", s.log) }()
+	noteRoutes := func(ready *server.Server) { s.Routes = ready.Routes() }
+	go func() { ended <- daemon.RunObserved(ctx, cfg, "test", s.log, noteRoutes) }()
 	s.Stop = sync.OnceValue(func() error {
 		cancel()
 		return <-ended

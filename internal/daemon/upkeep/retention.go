@@ -34,7 +34,7 @@ func (u *Upkeep) expire(ctx context.Context, full bool) error {
 		}
 	}
 	if full {
-		unused, err := u.Blobs.CollectAll(ctx)
+		unused, err := u.collectAll(ctx)
 		chunks += unused
 		errs = append(errs, err)
 	}
@@ -42,4 +42,17 @@ func (u *Upkeep) expire(ctx context.Context, full bool) error {
 		u.Log.Info("upkeep", "expired_versions", versions, "leftover_chunks", chunks)
 	}
 	return errors.Join(errs...)
+}
+
+// collectAll reads every manifest, unless the store is as the last collection found it. Time alone frees no chunk.
+func (u *Upkeep) collectAll(ctx context.Context) (chunks int, err error) {
+	rev, err := u.Store.Revision(ctx)
+	if err != nil || rev == u.collectedAt {
+		return 0, err
+	}
+	chunks, err = u.Blobs.CollectAll(ctx)
+	if err == nil {
+		u.collectedAt = rev
+	}
+	return chunks, err
 }

@@ -67,6 +67,8 @@ type Upkeep struct {
 	rounds int
 	// compactTo is the revision at the last round. What was replaced since then is kept for the reads under way.
 	compactTo int64
+	// collectedAt is the revision at the start of the last collection of all chunks that succeeded.
+	collectedAt int64
 	// defragmentDue is set by a round, and cleared when no member's file needs it any more.
 	defragmentDue bool
 	// nextFreeSpace puts off the next try to free space, after one that found nothing to prune.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
@@ -12,11 +13,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
+	"tfstate/internal/api"
 	"tfstate/internal/auth"
 	"tfstate/internal/auth/audit"
 	"tfstate/internal/e2e/fixture"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
+	"tfstate/internal/store"
 	"tfstate/internal/store/blob"
 	"tfstate/internal/store/space"
 	"tfstate/internal/store/storetest"
@@ -25,7 +28,11 @@ import (
 func newUpkeep(t *testing.T, chores ...Chore) (*Upkeep, *bytes.Buffer) {
 	t.Helper()
 	etcd := storetest.Start(t, 1<<30)
-	kv := etcd.Open(t)
+	return upkeepOn(t, etcd, etcd.Open(t), chores...)
+}
+
+func upkeepOn(t *testing.T, etcd storetest.Etcd, kv *store.Store, chores ...Chore) (*Upkeep, *bytes.Buffer) {
+	t.Helper()
 	blobs, err := blob.New(kv)
 	require.NoError(t, err)
 	var logged bytes.Buffer
@@ -51,6 +58,51 @@ func TestRareChoresRunInFullRoundsOnly(t *testing.T) {
 	}
 	require.Equal(t, roundsPerFullRound+1, usual)
 	require.Equal(t, 2, rare)
+}
+
+func TestIdleRoundsReadNoState(t *testing.T) {
+	t.Parallel()
+	const states = 30
+	ctx, caller := t.Context(), auth.Unrestricted()
+	etcd := storetest.Start(t, 1<<30)
+	kv, meter := etcd.OpenMetered(t)
+	u, _ := upkeepOn(t, etcd, kv)
+	u.Retention.Versions = 1 // so that each state has a version which is yet to expire
+	u.Chores = []Chore{
+		{Run: u.States.ForgetLocks, Rarely: true},
+		{Run: func(ctx context.Context) error { return u.Audit.Prune(ctx, time.Hour) }},
+	}
+	write := func(name api.StateName, serial uint64) {
+		_, err := u.States.Lock(ctx, caller, name, api.LockInfo{ID: fmt.Sprint(serial)}, 0)
+		require.NoError(t, err)
+		upload := state.Upload{Name: name, LockID: fmt.Sprint(serial), Body: bytes.NewReader(fixture.Small("L", serial, "")), Size: -1}
+		_, err = u.States.Write(ctx, caller, upload)
+		require.NoError(t, err)
+		_, err = u.States.Unlock(ctx, caller, name, state.Release{ID: fmt.Sprint(serial)})
+		require.NoError(t, err)
+	}
+	round := func() storetest.Cost {
+		meter.Take()
+		require.NoError(t, u.expireRound(ctx))
+		return meter.Take()
+	}
+	for i := range states {
+		write(api.StateName(fmt.Sprint(i)), 1)
+		write(api.StateName(fmt.Sprint(i)), 2)
+	}
+	require.Greater(t, round().Requests, states)
+
+	for range roundsPerFullRound { // The last of these is a full one.
+		idle := round()
+		require.Zero(t, idle.KeysRead)
+		require.LessOrEqual(t, idle.KeysCounted, 3)
+		require.LessOrEqual(t, idle.Requests, 5)
+	}
+
+	write("0", 3)
+	afterOneWrite := round()
+	require.LessOrEqual(t, afterOneWrite.Requests, 7)
+	require.LessOrEqual(t, afterOneWrite.KeysRead, states+5, "the names of all, and the records of one")
 }
 
 func TestAFailingChoreStopsNoOtherAndIsLoggedOnce(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"archive/zip"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -68,11 +70,22 @@ func TooLarge(id api.ArchiveID) error {
 
 // Inspect fails unless the file at path is a sound zip file with the program that id names. It returns its h1 hash.
 func Inspect(path string, id api.ArchiveID) (h1 string, err error) {
-	zipped, err := zip.OpenReader(path)
+	packed, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer packed.Close()
+	info, err := packed.Stat()
+	if err != nil {
+		return "", err
+	}
+	zipped, err := OpenZip(packed, info.Size())
+	if errors.Is(err, ErrTooManyFiles) {
+		return "", fmt.Errorf("the archive of %s is refused: %w", id, err)
+	}
 	if err != nil {
 		return "", problem.New(problem.Invalid, "%s is not a zip file: %w", id, err)
 	}
-	defer func() { _ = zipped.Close() }()
 	var unpacked uint64
 	for _, file := range zipped.File {
 		unpacked += min(file.UncompressedSize64, maxUnpacked+1)

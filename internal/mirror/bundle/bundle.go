@@ -8,11 +8,13 @@ import (
 	"archive/zip"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/api/jsonlimit"
 	"tfstate/internal/mirror/archive"
 	"tfstate/internal/problem"
 )
@@ -21,6 +23,8 @@ const (
 	manifestName = "manifest.json"
 	format       = 1
 	maxManifest  = 16 << 20
+	// maxValues is enough for twice the archives that a mirror can hold.
+	maxValues = 200_000
 )
 
 type manifest struct {
@@ -94,11 +98,17 @@ type Entry struct {
 // Read returns the archives of a bundle, once it has verified all of them. Its errors call the bundle by this name.
 func Read(name string, file io.ReaderAt, size int64) ([]Entry, error) {
 	const hint = "copy it again, or make a new one with `tfstate mirror export`"
-	zipped, err := zip.NewReader(file, size)
+	zipped, err := archive.OpenZip(file, size)
+	if errors.Is(err, archive.ErrTooManyFiles) {
+		return nil, fmt.Errorf("%s is refused: %w", name, err)
+	}
 	if err != nil {
 		return nil, problem.New(problem.Invalid, "%s is cut short, or is not a file that `tfstate mirror export` has made", name).Hint(hint)
 	}
 	found, err := readManifest(zipped)
+	if problem.KindOf(err) == problem.TooLarge {
+		return nil, fmt.Errorf("%s is refused: %w", name, err)
+	}
 	if err != nil || found.Format == 0 {
 		return nil, problem.New(problem.Invalid, "%s has no sound %s, so it is damaged or cut short, or is not from `tfstate mirror export`", name, manifestName).
 			Hint(hint)
@@ -129,8 +139,14 @@ func readManifest(zipped *zip.Reader) (manifest, error) {
 		return found, err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxManifest)) // Only reading to the end checks the CRC.
+	text, err := io.ReadAll(io.LimitReader(file, maxManifest+1)) // Only reading to the end checks the CRC.
 	if err != nil {
+		return found, err
+	}
+	if len(text) > maxManifest {
+		return found, problem.New(problem.TooLarge, "its %s is larger than the limit of %s", manifestName, problem.Size(maxManifest))
+	}
+	if err := jsonlimit.Check("its "+manifestName, text, maxValues); err != nil {
 		return found, err
 	}
 	err = json.Unmarshal(text, &found)

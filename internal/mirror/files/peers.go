@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/mirror/archive"
 	"tfstate/internal/problem"
 )
@@ -109,7 +110,7 @@ func (p Peer) call(ctx context.Context, method, path string, body io.Reader, siz
 
 // Open returns the peer's copy of a file, which is verified as it is read.
 func (p Peer) Open(ctx context.Context, sum string, size int64) (io.ReadCloser, error) {
-	ctx, watchdog := archive.Watch(ctx, stallTimeout)
+	ctx, watchdog := wait.Watch(ctx, stallTimeout)
 	body, err := p.call(ctx, http.MethodGet, filePath+sum, nil, 0)
 	if err != nil {
 		watchdog.Stop()
@@ -126,7 +127,7 @@ func (p Peer) Give(ctx context.Context, dir *Dir, sum string) error {
 		return err
 	}
 	defer content.Close()
-	ctx, watchdog := archive.Watch(ctx, stallTimeout)
+	ctx, watchdog := wait.Watch(ctx, stallTimeout)
 	defer watchdog.Stop()
 	reply, err := p.call(ctx, http.MethodPut, filePath+sum, watchdog.Reader(content), size)
 	if err != nil {

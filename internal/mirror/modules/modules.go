@@ -119,7 +119,7 @@ func (s *Service) Versions(ctx context.Context, caller auth.Caller, name string)
 // List returns a page of the versions that the caller may use, by name.
 func (s *Service) List(ctx context.Context, caller auth.Caller, params api.ListPublishedParams) (api.Page[api.PublishedModule], error) {
 	page := api.Page[api.PublishedModule]{Items: []api.PublishedModule{}}
-	keys := store.Range{Prefix: KeyPrefix, After: KeyPrefix + params.After}
+	keys := store.Range{Prefix: KeyPrefix, After: KeyPrefix + params.After, FirstPage: int64(params.Limit)}
 	if params.Name != "" {
 		name, err := api.ParseModuleName(params.Name)
 		if err != nil {

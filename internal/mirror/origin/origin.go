@@ -1,28 +1,28 @@
 // Package origin fetches providers from their registries, and engines from their release sites.
 // It checks the signature of each release's checksums. The commands use it, and so does a mirror with an upstream.
 //
-// Begin with Client. providers.go and engines.go know the two kinds of site, and web.go makes the requests.
+// Begin with Client. providers.go speaks to registries. Package release knows the engines' sites, and makes all requests.
 package origin
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
+	"time"
 
-	"github.com/ProtonMail/go-crypto/openpgp"
-	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
 	"github.com/hashicorp/go-version"
 
 	"tfstate/internal/api"
-	"tfstate/internal/mirror/archive"
 	"tfstate/internal/problem"
+	"tfstate/internal/terraform/release"
 )
+
+const connectTimeout = 5 * time.Second
+
+var usualTransport http.RoundTripper = release.NewTransport(connectTimeout)
 
 // Client fetches from the origins. Every field is optional.
 type Client struct {
@@ -30,19 +30,31 @@ type Client struct {
 	Allow func(*url.URL) bool
 	// Token returns the token for a registry's host, or "".
 	Token func(host string) string
-	// EngineMirror and EngineKey are as install.Finder's Mirror and MirrorKey.
+	// EngineMirror and EngineKey are as for release.NewSite.
 	EngineMirror, EngineKey string
 	// Transport replaces the usual one.
 	Transport http.RoundTripper
 }
 
-// Download is an archive that an origin offers, with the checksum that it must have.
-type Download struct {
-	api.ArchiveID
-	SHA256 string
-	// Checked says what vouches for that checksum.
-	Checked string
-	url     *url.URL
+func (c *Client) web() release.Web {
+	return release.Web{
+		Transport:        cmp.Or(c.Transport, usualTransport),
+		Check:            c.checkAllowed,
+		UnreachableHint:  "without a way out, run `tfstate mirror export FILE` with the same flags on a machine that has one, and `tfstate mirror import FILE` here",
+		UnauthorizedHint: "`tfstate mirror add` takes a registry's token from TF_TOKEN_<host>, or from the engines' CLI configuration",
+	}
+}
+
+func (c *Client) checkAllowed(address *url.URL) error {
+	if c.Allow == nil || c.Allow(address) {
+		return nil
+	}
+	return problem.New(problem.Forbidden, "the mirror may not fetch from %.200q", address.Host).
+		Hint("add it to mirror.allowed_hosts in the configuration of every member")
+}
+
+func (c *Client) siteOf(engine string) (release.Site, error) {
+	return release.NewSite(c.web(), engine, c.EngineMirror, c.EngineKey)
 }
 
 // Versions lists what the origin has of an engine or a provider. The error is NotFound if it does not know the name.
@@ -50,41 +62,35 @@ func (c *Client) Versions(ctx context.Context, name string) ([]api.ArchiveID, er
 	if err := api.CheckMirrorName(name); err != nil {
 		return nil, err
 	}
-	list := c.providerVersions
-	if api.IsEngine(name) {
-		list = c.engineVersions
+	if !api.IsEngine(name) {
+		ids, err := c.providerVersions(ctx, name)
+		return slices.DeleteFunc(ids, func(id api.ArchiveID) bool { return id.Validate() != nil }), err
 	}
-	ids, err := list(ctx, name)
-	return slices.DeleteFunc(ids, func(id api.ArchiveID) bool { return id.Validate() != nil }), err
-}
-
-// Locate finds an archive, and verifies the signature of its checksum.
-func (c *Client) Locate(ctx context.Context, id api.ArchiveID) (Download, error) {
-	if err := id.Validate(); err != nil {
-		return Download{}, err
-	}
-	if api.IsEngine(id.Name) {
-		return c.locateEngine(ctx, id)
-	}
-	return c.locateProvider(ctx, id)
-}
-
-// Open begins a download. The caller must compare what it reads with the download's SHA256.
-func (c *Client) Open(ctx context.Context, download Download) (io.ReadCloser, error) {
-	resp, err := c.get(ctx, download.url, "")
+	site, err := c.siteOf(name)
 	if err != nil {
 		return nil, err
 	}
-	if resp.ContentLength > api.MaxArchive {
-		return nil, errors.Join(archive.TooLarge(download.ArchiveID), resp.Body.Close())
-	}
-	return archive.ReadCloser{Reader: io.LimitReader(resp.Body, api.MaxArchive), CloseFunc: resp.Body.Close}, nil
+	return site.Versions(ctx)
 }
 
-// Mismatch is the error for a download that does not have its checksum.
-func (d Download) Mismatch() error {
-	return problem.New(problem.Conflict, "the archive of %s from %s does not match its checksum", d.ArchiveID, d.url.Host).
-		Hint("try again; if it fails again, the archive is damaged there, or was altered")
+// Locate finds an archive, and verifies the signature of its checksum.
+func (c *Client) Locate(ctx context.Context, id api.ArchiveID) (release.Download, error) {
+	if err := id.Validate(); err != nil {
+		return release.Download{}, err
+	}
+	if !api.IsEngine(id.Name) {
+		return c.locateProvider(ctx, id)
+	}
+	site, err := c.siteOf(id.Name)
+	if err != nil {
+		return release.Download{}, err
+	}
+	return site.Locate(ctx, id.Version, id.Platform)
+}
+
+// Open begins a download. The caller must compare what it reads with the download's SHA256.
+func (c *Client) Open(ctx context.Context, download release.Download) (io.ReadCloser, error) {
+	return c.web().Open(ctx, download)
 }
 
 // Newest returns the newest version among ids that meets a constraint and exists for a platform.
@@ -107,31 +113,4 @@ func Newest(ids []api.ArchiveID, constraint, platform string) (string, error) {
 		return "", nil
 	}
 	return newest.Original(), nil
-}
-
-// signer returns the ID of the key that has signed sums. A key that has expired since is returned along with its error.
-func signer(armoredKey string, sums, signature []byte) (keyID string, err error) {
-	keys, err := openpgp.ReadArmoredKeyRing(strings.NewReader(armoredKey))
-	if err != nil {
-		return "", err
-	}
-	entity, err := openpgp.CheckDetachedSignature(keys, bytes.NewReader(sums), bytes.NewReader(signature), nil)
-	if entity == nil || (err != nil && !errors.Is(err, pgperrors.ErrKeyExpired)) {
-		return "", cmp.Or(err, pgperrors.ErrUnknownIssuer)
-	}
-	return entity.PrimaryKey.KeyIdString(), err
-}
-
-// sumOf finds a file's SHA-256 in the output of sha256sum. It returns "" if that has none.
-func sumOf(sums []byte, filename string) string {
-	for line := range strings.Lines(string(sums)) {
-		fields := strings.Fields(line)
-		if len(fields) != 2 || strings.TrimPrefix(fields[1], "*") != filename {
-			continue
-		}
-		if sum := strings.ToLower(fields[0]); archive.IsSum(sum) {
-			return sum
-		}
-	}
-	return ""
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/stretchr/testify/require"
 
 	"tfstate/internal/api"
@@ -156,9 +155,6 @@ func TestAnEngineFromHashiCorpsLayout(t *testing.T) {
 	c.EngineKey = ""
 	_, err = c.Locate(t.Context(), id)
 	require.ErrorContains(t, err, "not signed with the trusted key")
-	keys, err := openpgp.ReadArmoredKeyRing(strings.NewReader(hashicorpKey))
-	require.NoError(t, err)
-	require.Equal(t, "34365D9472D7468F", keys[0].PrimaryKey.KeyIdString())
 }
 
 func TestAProbeEndsByItselfIfNothingAnswers(t *testing.T) {

@@ -5,10 +5,13 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/ProtonMail/go-crypto/openpgp"
+
 	"tfstate/internal/api"
 	"tfstate/internal/mirror/archive"
 	"tfstate/internal/problem"
 	"tfstate/internal/terraform/providers"
+	"tfstate/internal/terraform/release"
 )
 
 // The documents of the provider registry protocol.
@@ -55,7 +58,7 @@ func discoveryURL(host string) *url.URL {
 
 // discover returns where a host serves its providers.
 func (c *Client) discover(ctx context.Context, host string) (*url.URL, error) {
-	services, answered, err := readJSON[discovery](ctx, c, discoveryURL(host), c.token(host))
+	services, answered, err := release.ReadJSON[discovery](ctx, c.web(), discoveryURL(host), c.token(host))
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +77,7 @@ func ask[T any](ctx context.Context, c *Client, provider string, path ...string)
 		var none T
 		return none, nil, err
 	}
-	return readJSON[T](ctx, c, base.JoinPath(rest).JoinPath(path...), c.token(host))
+	return release.ReadJSON[T](ctx, c.web(), base.JoinPath(rest).JoinPath(path...), c.token(host))
 }
 
 func (c *Client) providerVersions(ctx context.Context, provider string) ([]api.ArchiveID, error) {
@@ -88,19 +91,19 @@ func (c *Client) providerVersions(ctx context.Context, provider string) ([]api.A
 	return ids, err
 }
 
-func (c *Client) locateProvider(ctx context.Context, id api.ArchiveID) (Download, error) {
+func (c *Client) locateProvider(ctx context.Context, id api.ArchiveID) (release.Download, error) {
 	system, arch, _ := strings.Cut(id.Platform, "_")
 	offered, base, err := ask[providerPackage](ctx, c, id.Name, id.Version, "download", system, arch)
 	if problem.KindOf(err) == problem.NotFound {
-		return Download{}, problem.New(problem.NotFound, "the registry does not have %s: %w", id, err)
+		return release.Download{}, problem.New(problem.NotFound, "the registry does not have %s: %w", id, err)
 	}
 	if err != nil {
-		return Download{}, err
+		return release.Download{}, err
 	}
-	download := Download{ArchiveID: id, SHA256: strings.ToLower(offered.Sum), Checked: "the registry's checksum"}
-	download.url, err = base.Parse(offered.DownloadURL)
+	download := release.Download{ArchiveID: id, SHA256: strings.ToLower(offered.Sum), Checked: "the registry's checksum"}
+	download.URL, err = base.Parse(offered.DownloadURL)
 	if err != nil || !archive.IsSum(download.SHA256) {
-		return Download{}, problem.New(problem.Conflict, "the registry gives no address or no checksum for %s", id)
+		return release.Download{}, problem.New(problem.Conflict, "the registry gives no address or no checksum for %s", id)
 	}
 	// OpenTofu's registry lacks the keys of some providers, and tofu takes those unsigned from there alone.
 	if len(offered.SigningKeys.Keys) == 0 && strings.HasPrefix(id.Name, providers.TofuHost+"/") {
@@ -111,22 +114,24 @@ func (c *Client) locateProvider(ctx context.Context, id api.ArchiveID) (Download
 	return download, err
 }
 
-// verifyPackage takes any key that the registry lists, also one that has expired since. So do the engines.
+// verifyPackage takes any key that the registry lists.
 func (c *Client) verifyPackage(ctx context.Context, id api.ArchiveID, base *url.URL, offered providerPackage) (keyID string, err error) {
 	sumsURL, sumsErr := base.Parse(offered.SumsURL)
 	signatureURL, signatureErr := base.Parse(offered.SignatureURL)
 	if sumsErr != nil || signatureErr != nil || offered.SumsURL == "" || offered.SignatureURL == "" {
 		return "", problem.New(problem.Conflict, "the registry gives no signature for %s", id)
 	}
-	sums, signature, err := c.readSums(ctx, sumsURL, signatureURL)
+	sums, signature, err := c.web().ReadSums(ctx, sumsURL, signatureURL)
 	if err != nil {
 		return "", err
 	}
-	if sumOf(sums, offered.Filename) != strings.ToLower(offered.Sum) {
+	if release.SumOf(sums, offered.Filename) != strings.ToLower(offered.Sum) {
 		return "", problem.New(problem.Conflict, "the registry's checksum of %s is not among the signed ones", id)
 	}
 	for _, key := range offered.SigningKeys.Keys {
-		if keyID, _ := signer(key.Armor, sums, signature); keyID != "" {
+		keys, _ := openpgp.ReadArmoredKeyRing(strings.NewReader(key.Armor)) // One that cannot be read has signed nothing.
+		keyID, err := release.Signer(keys, sums, signature)
+		if err == nil {
 			return keyID, nil
 		}
 	}

@@ -1,18 +1,17 @@
 package relay
 
 import (
-	"archive/zip"
 	"context"
 	"errors"
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 
 	"tfstate/internal/api"
 	"tfstate/internal/client"
 	"tfstate/internal/mirror/archive"
 	"tfstate/internal/problem"
+	"tfstate/internal/terraform/release"
 )
 
 // download writes an archive of the mirror into file. If a member dies meanwhile, it starts over with another.
@@ -81,21 +80,6 @@ func (e Engines) Versions(ctx context.Context, name string) (held, upstream []st
 func (e Engines) Unpack(ctx context.Context, name, version, dir string) error {
 	id := api.ArchiveID{Name: name, Version: version, Platform: api.ThisPlatform}
 	return WithDownload(ctx, e.Client, id, dir, func(file *os.File) error {
-		zipped, err := zip.OpenReader(file.Name())
-		if err != nil {
-			return err
-		}
-		defer func() { _ = zipped.Close() }()
-		packed, err := zipped.Open(name)
-		if err != nil {
-			return problem.New(problem.Invalid, "the archive has no program named %s", name)
-		}
-		defer func() { _ = packed.Close() }()
-		program, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700) //nolint:gosec // it is a program
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(program, packed)
-		return errors.Join(err, program.Close())
+		return release.Unpack(file.Name(), name, dir)
 	})
 }

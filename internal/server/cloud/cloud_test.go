@@ -3,6 +3,7 @@ package cloud_test
 import (
 	"encoding/base64"
 	"encoding/hex"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -107,6 +108,23 @@ func TestGoTFEDrivesTheLifeOfAWorkspace(t *testing.T) {
 	_, err = c.Workspaces.Read(ctx, "acme", "app")
 	require.ErrorIs(t, err, tfe.ErrResourceNotFound)
 	assert.Len(t, history(t, s), 3, "a deleted workspace keeps its history")
+}
+
+func TestOnlyOpenTofuCanTellThatAnEncryptedStateIsSafeToDelete(t *testing.T) {
+	t.Parallel()
+	s := daemontest.Start(t)
+	s.Push("acme/app", fixture.Encrypted("L", 1, "c2VjcmV0"))
+	program := newProgram(t, s, s.AdminToken)
+	require.ErrorIs(t, program.Workspaces.SafeDelete(t.Context(), "acme", "app"), tfe.ErrWorkspaceNotSafeToDelete)
+	_, err := program.Workspaces.Read(t.Context(), "acme", "app")
+	require.NoError(t, err)
+
+	tofu, err := tfe.NewClient(&tfe.Config{Address: s.URL, Token: s.AdminToken, Headers: http.Header{"User-Agent": {"OpenTofu/1.11.5"}}})
+	require.NoError(t, err)
+	require.NoError(t, tofu.Workspaces.SafeDelete(t.Context(), "acme", "app"))
+	_, err = program.Workspaces.Read(t.Context(), "acme", "app")
+	require.ErrorIs(t, err, tfe.ErrResourceNotFound)
+	require.NoError(t, program.Workspaces.SafeDelete(t.Context(), "acme", "app"), "a repeat succeeds")
 }
 
 func TestGoTFEListsByNameTagsAndPage(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"tfstate/internal/api"
+	"tfstate/internal/api/jsonlimit"
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
 )
@@ -93,6 +94,9 @@ func decodeWhole[B any](r *server.Request) (B, error) {
 	}
 	if len(text) == 0 {
 		return body, nil
+	}
+	if err := jsonlimit.Check("the body", text, server.MaxJSONValues); err != nil {
+		return body, err
 	}
 	if err := json.Unmarshal(withoutBOM(text), &body); err != nil {
 		return body, notJSONAPI()

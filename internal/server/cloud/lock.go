@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth/acl"
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
 	"tfstate/internal/state"
@@ -124,6 +125,9 @@ func replyLocked(r *server.Request, w api.Workspace, locked bool) error {
 
 // unlock ends only the caller's own lock. It succeeds if that has ended already, since the request may be a repeat.
 func unlock(r *server.Request, name api.StateName) error {
+	if err := r.Caller.Require(acl.Plan, string(name)); err != nil {
+		return err
+	}
 	w, err := r.Workspaces.GetOrDefault(r.Context(), r.Caller, name)
 	if err != nil {
 		return err

@@ -113,12 +113,14 @@ func createRun(r *server.Request) error {
 	return reply(r, http.StatusCreated, runResource(r.Caller, c.Workspace, run))
 }
 
+func isOpenTofu(r *server.Request) bool { return strings.HasPrefix(r.UserAgent(), "OpenTofu") }
+
 func (asked runRequest) spec(r *server.Request) api.RemoteSpec {
 	spec := api.RemoteSpec{
 		Engine: tfconfig.Terraform, Variables: map[string]string{}, Targets: asked.Targets, Replace: asked.Replace, Host: r.Host,
 		Destroy: asked.Destroy, RefreshOnly: asked.RefreshOnly, NoRefresh: asked.Refresh != nil && !*asked.Refresh, Saved: asked.SavePlan,
 	}
-	if strings.HasPrefix(r.UserAgent(), "OpenTofu") {
+	if isOpenTofu(r) {
 		spec.Engine = tfconfig.Tofu
 	}
 	for _, variable := range asked.Variables {

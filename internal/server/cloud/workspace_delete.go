@@ -29,6 +29,11 @@ func deleteEmptyWorkspace(r *server.Request, name api.StateName) error {
 	if err != nil && problem.KindOf(err) != problem.NotFound {
 		return err
 	}
+	// Only OpenTofu has the key, and it has looked into the state before it asks.
+	if described.Encrypted && described.Deleted.IsZero() && !isOpenTofu(r) {
+		return problem.New(problem.Conflict, "this workspace may still manage resources, since its state is encrypted").
+			Hint("delete it with `tofu workspace delete`, or force the deletion")
+	}
 	manages, err := managesResources(r, described)
 	if err != nil {
 		return err
@@ -40,7 +45,7 @@ func deleteEmptyWorkspace(r *server.Request, name api.StateName) error {
 	return deleteWorkspace(r, name)
 }
 
-// managesResources cannot see into a state that OpenTofu has encrypted. OpenTofu has looked into it before it asks.
+// managesResources cannot see into a state that OpenTofu has encrypted.
 func managesResources(r *server.Request, described api.State) (bool, error) {
 	switch {
 	case described.Size == 0, described.Encrypted, !described.Deleted.IsZero():

@@ -170,15 +170,18 @@ func TestACommandGetsASessionOfItsOwn(t *testing.T) {
 	ann := logIn(t, s, s.NewToken("ann", "write:app"))
 	form := newCommandLogin().allow(t, ann)
 	token := exchange(t, s, form)
-	again := s.Do("", "POST", api.OAuthTokenPath, form)
-	require.Equal(t, 400, again.Status)
-	require.Contains(t, again.Body, `"error":"invalid_grant"`)
 	require.Contains(t, s.Do("", "POST", api.OAuthTokenPath, "grant_type=password").Body, `"error":"invalid_request"`)
 
 	ann.post("/ui/logout")
 	require.Equal(t, 200, s.Do(token, "POST", "/states/app", string(fixture.Small("L", 1, ""))).Status)
 	require.Equal(t, 403, s.Do(token, "GET", "/states/other", "").Status)
 	require.Equal(t, []string{"ann state.write app"}, auditedActions(t, s, "state.write"))
+
+	again := s.Do("", "POST", api.OAuthTokenPath, form)
+	require.Equal(t, 400, again.Status)
+	require.Contains(t, again.Body, `"error":"invalid_grant"`)
+	require.Equal(t, 401, s.Do(token, "GET", "/states/app", "").Status)
+	require.Equal(t, []string{"ann session.revoke ann"}, auditedActions(t, s, "session.revoke"))
 	require.NotContains(t, s.Log(), token)
 }
 
@@ -229,11 +232,38 @@ func TestAnApplyOutlastsItsSession(t *testing.T) {
 	require.Equal(t, 401, s.Do(token, "GET", "/states/app", "").Status)
 }
 
-func TestSingleSignOnLogsInOnlyTheBrowserThatBeganIt(t *testing.T) {
-	t.Parallel()
+func startWithSSO(t *testing.T) (*daemontest.Server, *federatedtest.Issuer) {
 	provider := federatedtest.NewIssuer(t)
 	const settings = "auth: {sso: {issuer: '%s', client_id: tfstate, client_secret_file: %s, ca_file: %s, rules: [{when: {groups: ops}, grants: 'read:*'}]}}"
 	s := daemontest.Start(t, fmt.Sprintf(settings, provider.URL, writeFile(t, "secret", federatedtest.ClientSecret), writeFile(t, "ca.pem", string(provider.CA))))
+	return s, provider
+}
+
+func TestOneAddressCannotFloodTheProvider(t *testing.T) {
+	t.Parallel()
+	s, provider := startWithSSO(t)
+	began := &visitor{server: s}
+	back := provider.LogIn(began.get("/ui/login/sso").Header.Get("Location"), federatedtest.Person{})
+	provider.Down.Store(true) // so that no try counts as a failed login
+	for _, path := range []string{"/ui/login/sso", back.RequestURI()} {
+		var page daemontest.Response
+		var before int64
+		for tries := 0; page.Status != 429; tries++ {
+			require.Less(t, tries, 1000, path)
+			before = provider.Requests.Load()
+			sameCookie := *began
+			page = sameCookie.get(path)
+		}
+		require.Equal(t, before, provider.Requests.Load(), path)
+		require.NotEmpty(t, page.Header.Get("Retry-After"))
+		require.Contains(t, page.Body, "30 at once")
+	}
+	logIn(t, s, s.AdminToken)
+}
+
+func TestSingleSignOnLogsInOnlyTheBrowserThatBeganIt(t *testing.T) {
+	t.Parallel()
+	s, provider := startWithSSO(t)
 	callback := func(v *visitor, group string) string {
 		start := find(t, `id="sso"[^>]*href="([^"]+)"`, v.get("/ui/login?next=/ui/locks"))
 		person := federatedtest.Person{InToken: federatedtest.Claims{"preferred_username": "ann", "groups": group}}
@@ -242,6 +272,7 @@ func TestSingleSignOnLogsInOnlyTheBrowserThatBeganIt(t *testing.T) {
 	ann, other := &visitor{server: s}, &visitor{server: s}
 	require.Contains(t, ann.get(callback(ann, "sales")).Body, "rule gives sso:ann#7 a grant")
 	require.Contains(t, ann.get(callback(ann, "ops")+"&error=access_denied").Body, "has not logged you in")
+	require.Contains(t, ann.get(callback(ann, "ops")+"&error=invalid_scope").Body, "auth.sso.scopes")
 
 	back := callback(ann, "ops")
 	require.Equal(t, 403, other.get(back).Status)

@@ -5,6 +5,7 @@
 package console
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 
@@ -60,6 +61,9 @@ func Routes(cfg Config) []server.Route {
 		server.Route{Path: Prefix + server.AnyName, Public: true, Handle: c.serve}.ForMethods(http.MethodGet, http.MethodHead, http.MethodPost),
 	)
 }
+
+// Pages lists the method and the path of every page, as in "GET /ui/locks". To the server, most of them are one route.
+func Pages() []string { return slices.Sorted(maps.Keys(allPages())) }
 
 func allPages() map[string]page {
 	pages := map[string]page{

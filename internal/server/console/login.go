@@ -28,9 +28,9 @@ func nextPage(asked string) string {
 	if !strings.HasPrefix(asked, Prefix) || strings.HasPrefix(asked, "/ui/login") {
 		return "/"
 	}
-	// With "..", or with a backslash, which browsers read as a slash, a path could lead anywhere.
+	// With "..", also as %2e, or with a backslash, which browsers read as a slash, a path could lead anywhere.
 	path, _, _ := strings.Cut(asked, "?")
-	if strings.Contains(path, ".") || strings.Contains(asked, `\`) || problem.Printable(asked) != asked {
+	if strings.ContainsAny(path, ".%") || strings.Contains(asked, `\`) || problem.Printable(asked) != asked {
 		return "/"
 	}
 	return asked

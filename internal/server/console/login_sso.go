@@ -41,7 +41,7 @@ func beginSSO(r *request) error {
 	if len(next) > maxNext {
 		next = "/"
 	}
-	address, attempt, err := r.console.Trust.BeginSSO(r.Context(), r.origin()+ssoCallbackPath)
+	address, attempt, err := r.console.Server.BeginSSO(r.Request, r.origin()+ssoCallbackPath)
 	if err != nil {
 		return askForLogin(r, next, err)
 	}
@@ -62,7 +62,7 @@ func finishSSO(r *request) error {
 	}
 	r.setCookie(r.ssoCookie(), "", -time.Second)
 	if reason := r.query.Get("error"); reason != "" {
-		return askForLogin(r, attempt.Next, problem.New(problem.Forbidden, "the provider has not logged you in: %.60q", reason))
+		return askForLogin(r, attempt.Next, refusalOfProvider(reason))
 	}
 	session, err := r.console.Server.FinishSSO(r.Request, attempt.Attempt, r.query.Get("code"))
 	if err != nil {
@@ -70,6 +70,15 @@ func finishSSO(r *request) error {
 	}
 	r.replaceLogin(session.Token)
 	return r.redirect(attempt.Next)
+}
+
+// refusalOfProvider words the error code that a provider has sent back.
+func refusalOfProvider(code string) error {
+	refusal := problem.New(problem.Forbidden, "the provider has not logged you in: %.60q", code)
+	if code == "invalid_scope" { // Keycloak lists the scopes of all its clients, and refuses those that this one lacks.
+		return refusal.Hint("set auth.sso.scopes to those that the provider allows this client, such as [profile, email]")
+	}
+	return refusal
 }
 
 // storedAttempt returns the attempt that the provider's answer belongs to.

@@ -6,7 +6,6 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth/audit"
-	"tfstate/internal/problem"
 	"tfstate/internal/server"
 )
 
@@ -20,25 +19,14 @@ type Cluster interface {
 }
 
 // ClusterRoutes returns the routes of the operations on the cluster.
-// Cluster is nil on an external etcd, and each of them then says that there are no members.
 func ClusterRoutes(cluster Cluster) []server.Route {
 	c := clusterHandlers{cluster: cluster}
-	routes := []server.Route{
+	return []server.Route{
 		handle(api.GetCluster, c.status),
 		handle(api.InitCluster, c.init),
 		handle(api.RemoveMember, c.remove),
 		handle(api.CheckCluster, c.check),
 	}
-	if cluster == nil {
-		for i := range routes {
-			routes[i].Handle = refuseWithoutMembers
-		}
-	}
-	return routes
-}
-
-func refuseWithoutMembers(*server.Request) error {
-	return problem.New(problem.Conflict, "this instance stores in an outside etcd, and has no members").Hint("etcdctl looks after that")
 }
 
 type clusterHandlers struct{ cluster Cluster }

@@ -100,6 +100,9 @@ func maskPlan(secrets *mask.Set, plan *api.Plan) {
 		maskRun(secrets, plan.AppliedBy)
 	}
 	maskPolicies(secrets, plan.Policies)
+	for _, module := range plan.Modules {
+		maskHooks(secrets, module.Hooks)
+	}
 	for i := range plan.Changes {
 		change := &plan.Changes[i]
 		maskAddresses(secrets, &change.PlannedResource)
@@ -120,8 +123,15 @@ func maskModules(secrets *mask.Set, modules []api.ModuleResult) {
 
 func maskModule(secrets *mask.Set, module *api.ModuleResult) {
 	module.Message = secrets.Mask(module.Message)
+	maskHooks(secrets, module.Hooks)
 	for i := range module.Resources {
 		maskAddresses(secrets, &module.Resources[i])
+	}
+}
+
+func maskHooks(secrets *mask.Set, hooks []string) {
+	for i, line := range hooks {
+		hooks[i] = secrets.Mask(line)
 	}
 }
 

@@ -10,9 +10,6 @@ import (
 func SpaceRoutes() []server.Route { return []server.Route{handle(api.GetSpace, getSpace)} }
 
 func getSpace(r *server.Request, _ api.NoParams) (api.Space, error) {
-	if r.Space == nil {
-		return api.Space{}, refuseWithoutMembers(r)
-	}
 	usage, err := r.Space.Measure(r.Context())
 	if err != nil {
 		return api.Space{}, err

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"tfstate/internal/api"
+	"tfstate/internal/api/jsonlimit"
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
 )
@@ -80,6 +81,12 @@ func decodeBody(r *server.Request, spec *api.Spec, body any) error {
 	}
 	if len(text) == 0 {
 		return nil
+	}
+	// A worker sends a run's outputs, which may have any number of values. To refuse those would keep the run from ending.
+	if spec.Needs.Kind != api.NeedRunToken {
+		if err := jsonlimit.Check("the body", text, server.MaxJSONValues); err != nil {
+			return err
+		}
 	}
 	if err := decodeStrictly(text, body); err != nil {
 		example := cmp.Or(spec.Example, "the "+reflect.TypeOf(body).Elem().Name()+" that openapi.yaml describes")

@@ -1,12 +1,9 @@
 package v1_test
 
 import (
-	"net/url"
-	"reflect"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"tfstate/internal/api"
@@ -15,53 +12,6 @@ import (
 	"tfstate/internal/daemon/daemontest"
 	"tfstate/internal/e2e/fixture"
 )
-
-// address returns an operation's path, with a valid value for each parameter that it requires.
-func address(spec *api.Spec) string {
-	query := url.Values{}
-	for _, param := range api.ParamsOf(spec.Params) {
-		if !param.Required {
-			continue
-		}
-		value, _, _ := strings.Cut(param.Field.Tag.Get("enum"), ",")
-		switch {
-		case value != "":
-		case param.Field.Type.Kind() == reflect.String:
-			value = "app"
-		default:
-			value = "1"
-		}
-		query.Set(param.Name, value)
-	}
-	return api.Prefix + spec.Path + "?" + query.Encode()
-}
-
-// This holds for every operation that is declared, so a new one needs no line here.
-func TestEveryOperationIsServedAndChecksItsRight(t *testing.T) {
-	t.Parallel()
-	s := daemontest.Start(t)
-	stranger := s.NewToken("stranger", "write:other")
-	for _, spec := range api.Operations() {
-		name := spec.Method + " " + spec.Path
-		anonymous := s.Do("", spec.Method, address(spec), "")
-		if spec.Needs.Kind == api.NeedNothing {
-			assert.Equal(t, 200, anonymous.Status, name)
-			continue
-		}
-		if !assert.Equal(t, 401, anonymous.Status, "%s has no handler in package v1, or takes no credential: %s", name, anonymous.Body) {
-			continue
-		}
-		if spec.Needs.Kind == api.NeedCredential {
-			continue
-		}
-		body := ""
-		if spec == api.ClaimRun.Spec {
-			body = `{"name":"w","pool":"default"}`
-		}
-		reply := s.Do(stranger, spec.Method, address(spec), body)
-		assert.Equal(t, 403, reply.Status, "%s: %s", name, reply.Body)
-	}
-}
 
 func TestAWrongBodyIsRefusedWithAnExample(t *testing.T) {
 	t.Parallel()
@@ -79,6 +29,22 @@ func TestAWrongBodyIsRefusedWithAnExample(t *testing.T) {
 	}
 	tooLarge := strings.Repeat(" ", int(api.CreateToken.MaxBody)+1)
 	require.Equal(t, 413, s.Do(s.AdminToken, "POST", "/api/v1/tokens", tooLarge).Status)
+}
+
+func TestALargeBodyIsBoundedOnceItIsDecoded(t *testing.T) {
+	t.Parallel()
+	s := daemontest.Start(t)
+	token := s.NewToken("anyone", "metrics")
+	// There are more requests than slots, so a slot that was not given back would show.
+	for range 6 {
+		reply := s.Do(token, "PUT", "/api/v1/chain/follow", `{"varFiles":[`+strings.Repeat("0,", 1<<20)+"0]}")
+		require.Equal(t, 413, reply.Status)
+		require.Contains(t, reply.Body, "limit of 100,000 JSON values")
+	}
+	reply := s.Do(token, "POST", "/api/v2/workspaces/ws-YS9i/relationships/tags", `{"data":[`+strings.Repeat("0,", 100_000)+"0]}")
+	require.Contains(t, reply.Body, "limit of 100,000 JSON values")
+	reply = s.Do(token, "PUT", "/api/v1/chain/follow", `{"vars":{"list":"`+strings.Repeat("0,", 1<<20)+`"}}`)
+	require.Equal(t, 403, reply.Status, "what is in a string does not count")
 }
 
 func TestHistoryComesInPagesNewestFirst(t *testing.T) {

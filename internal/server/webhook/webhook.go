@@ -22,10 +22,15 @@ const (
 	readTime = 15 * time.Second
 )
 
+var errTooLarge = problem.New(problem.TooLarge, "a webhook may have at most %d MiB", maxBody>>20)
+
 // Route returns the route.
 func Route() server.Route {
 	slots := fair.New(fair.Config{What: "webhooks", Hint: "send it again", Slots: maxAtOnce, SlowAfter: time.Second})
 	handle := func(r *server.Request) error {
+		if r.ContentLength > maxBody {
+			return errTooLarge
+		}
 		turn := fair.Request{Owner: r.RemoteHost(), MaxWait: maxWait}
 		body, release, err := slots.AcquireToRead(r.Context(), turn, r.BodyWithin(readTime))
 		if err != nil {
@@ -40,7 +45,7 @@ func Route() server.Route {
 func receivePush(r *server.Request, from io.Reader) error {
 	body, err := io.ReadAll(io.LimitReader(from, maxBody+1))
 	if len(body) > maxBody {
-		return problem.New(problem.TooLarge, "a webhook may have at most %d MiB", maxBody>>20)
+		return errTooLarge
 	}
 	if err != nil {
 		return err

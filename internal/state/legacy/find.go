@@ -78,34 +78,29 @@ func Find(ctx context.Context, etcd store.Foreign, prefix string, ours *Keys) ([
 // classifyKeys returns the spellings that have an info key, and the other keys that may hold a whole state.
 // Its first read sets the revision of all that follow.
 func (f *finder) classifyKeys(ctx context.Context, prefix string) (spellings, others []string, err error) {
-	from, end := cmp.Or(prefix, "\x00"), clientv3.GetPrefixRangeEnd(prefix)
-	for {
-		page := clientv3.OpGet(from,
-			clientv3.WithRange(end), clientv3.WithKeysOnly(), clientv3.WithLimit(1000), clientv3.WithRev(f.rev))
-		got, err := f.etcd.Read(ctx, page)
+	got, err := f.etcd.Read(ctx, clientv3.OpGet(cmp.Or(prefix, "\x00"), clientv3.WithCountOnly()))
+	if err != nil {
+		return nil, nil, err
+	}
+	f.rev = got.Revision()
+	for kv, err := range f.etcd.Scan(ctx, store.Range{Prefix: prefix, Rev: f.rev, KeysOnly: true}) {
 		if err != nil {
 			return nil, nil, err
 		}
-		f.rev = cmp.Or(f.rev, got.Revision())
-		if got.First(0) == nil {
-			slices.Sort(spellings)
-			return slices.Compact(spellings), others, nil
-		}
-		for _, kv := range got.All(0) {
-			key := string(kv.Key)
-			from = key + "\x00"
-			switch {
-			case f.etcd.Ours(key), chunkKey.MatchString(key), strings.HasSuffix(key, ".lockinfo"):
-				continue
-			case strings.HasSuffix(key, infoSuffix):
-				spellings = append(spellings, strings.TrimSuffix(key, infoSuffix))
-			case strings.HasSuffix(key, manualInfoSuffix):
-				spellings = append(spellings, strings.TrimSuffix(key, manualInfoSuffix))
-			default:
-				others = append(others, key)
-			}
+		key := string(kv.Key)
+		switch {
+		case f.etcd.Ours(key), chunkKey.MatchString(key), strings.HasSuffix(key, ".lockinfo"):
+			continue
+		case strings.HasSuffix(key, infoSuffix):
+			spellings = append(spellings, strings.TrimSuffix(key, infoSuffix))
+		case strings.HasSuffix(key, manualInfoSuffix):
+			spellings = append(spellings, strings.TrimSuffix(key, manualInfoSuffix))
+		default:
+			others = append(others, key)
 		}
 	}
+	slices.Sort(spellings)
+	return slices.Compact(spellings), others, nil
 }
 
 // addIfSingleKeyState adds a key if it holds a state of the etcdv3 backend. Such a key is a prefix followed by the workspace.

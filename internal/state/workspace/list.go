@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -53,8 +54,9 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, query Query) (ap
 		}
 	}
 	after := query.After
+	size := min(cmp.Or(query.Limit, api.MaxPageSize), api.MaxPageSize)
 	for {
-		part, err := s.listPart(ctx, caller, query.prefix(), after)
+		part, err := s.listPart(ctx, caller, state.ListQuery{Prefix: query.prefix(), After: after, Limit: size})
 		if err != nil {
 			return page, err
 		}
@@ -72,36 +74,59 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, query Query) (ap
 			return page, nil
 		}
 		after = part.Next
+		size = min(2*size, api.MaxPageSize)
 	}
 }
 
-// listPart joins one page of states with the settings whose names lie in the same range.
-func (s *Service) listPart(ctx context.Context, caller auth.Caller, prefix, after string) (api.Page[api.Workspace], error) {
+// listPart joins one page of states with one page of settings, as far as both reach.
+func (s *Service) listPart(ctx context.Context, caller auth.Caller, query state.ListQuery) (api.Page[api.Workspace], error) {
 	var part api.Page[api.Workspace]
-	states, err := s.States.List(ctx, caller, state.ListQuery{Prefix: prefix, After: after, Limit: api.MaxPageSize})
+	states, err := s.States.List(ctx, caller, query)
 	if err != nil {
 		return part, err
 	}
-	part.Next = states.Next
-	byName := map[api.StateName]found{}
+	byName, next, err := s.listSettings(ctx, caller, query, states.Next)
+	if err != nil {
+		return part, err
+	}
+	part.Next = next
 	for _, listed := range states.Items {
-		if name, err := api.ParseWorkspaceName(listed.Name); err == nil {
-			byName[name] = found{state: &listed}
+		name, err := api.ParseWorkspaceName(listed.Name)
+		if err == nil && (next == "" || listed.Name <= next) {
+			byName[name] = found{record: byName[name].record, state: &listed}
 		}
 	}
-	keys := store.Range{Prefix: KeyPrefix + prefix, After: KeyPrefix + after}
-	err = store.Each(ctx, s.Store, keys, func(key string, rec store.Record[record]) bool {
-		name := api.StateName(key[len(KeyPrefix):])
-		if part.Next != "" && string(name) > part.Next {
-			return false
-		}
-		if caller.Can(acl.Read, string(name)) {
-			byName[name] = found{record: rec, state: byName[name].state}
-		}
-		return true
-	})
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		part.Items = append(part.Items, s.view(name, byName[name].record.Value, byName[name].state))
 	}
-	return part, err
+	return part, nil
+}
+
+// listSettings returns a page of the settings that the caller may read, up to the name last unless that is "".
+// Next is the name up to which none is missing, or "" if none is missing at all.
+func (s *Service) listSettings(
+	ctx context.Context, caller auth.Caller, query state.ListQuery, last string,
+) (byName map[api.StateName]found, next string, err error) {
+	byName = map[api.StateName]found{}
+	for _, prefix := range state.GrantedPrefixes(caller, query.Prefix) {
+		keys := store.Range{Prefix: KeyPrefix + prefix, After: KeyPrefix + query.After, FirstPage: int64(query.Limit)}
+		err = store.Each(ctx, s.Store, keys, func(key string, rec store.Record[record]) bool {
+			name := key[len(KeyPrefix):]
+			if last != "" && name > last {
+				next = last
+				return false
+			}
+			if caller.Can(acl.Read, name) {
+				byName[api.StateName(name)] = found{record: rec}
+			}
+			if len(byName) == query.Limit {
+				next = name
+			}
+			return next == ""
+		})
+		if err != nil || next != "" {
+			break
+		}
+	}
+	return byName, cmp.Or(next, last), err
 }

@@ -113,21 +113,16 @@ func (s *Store) CollectAbandoned(ctx context.Context, now time.Time) (int, error
 // CollectAll collects every scope. It finds what an interrupted collection left behind.
 func (s *Store) CollectAll(ctx context.Context) (int, error) {
 	var scopes []Scope
-	from, end := chunkPrefix, clientv3.GetPrefixRangeEnd(chunkPrefix)
-	for {
-		got, err := s.kv.Read(ctx, clientv3.OpGet(from, clientv3.WithRange(end), clientv3.WithKeysOnly(), clientv3.WithLimit(256)))
+	for kv, err := range s.kv.Scan(ctx, store.Range{Prefix: chunkPrefix, KeysOnly: true, PageSize: 256}) {
 		if err != nil {
 			return 0, err
 		}
-		if got.First(0) == nil {
-			return s.collectEach(ctx, slices.Compact(scopes))
+		scope := scopeIn(string(kv.Key))
+		if len(scopes) == 0 || scope != scopes[len(scopes)-1] {
+			scopes = append(scopes, scope)
 		}
-		for _, kv := range got.All(0) {
-			scopes = append(scopes, scopeIn(string(kv.Key)))
-		}
-		// Only the scopes are wanted, so the other chunks of the last one are skipped.
-		from = clientv3.GetPrefixRangeEnd(scopes[len(scopes)-1].under(chunkPrefix))
 	}
+	return s.collectEach(ctx, scopes)
 }
 
 // collectEach goes on past a scope that fails, so that one damaged state does not fill the database.

@@ -129,15 +129,16 @@ func (r *memberLoop) resume(ctx context.Context) (*node, error) {
 	return startNode(r.cfg, r.port, nodeOptions{})
 }
 
-// atListedAddresses gives the other members the addresses that they have in the member list, and returns those members.
+// atListedAddresses returns the other members, with the addresses that they have in the member list.
 // A member that has moved tells the cluster so through raft. But if all have moved, none could reach another to agree on that.
 func (r *memberLoop) atListedAddresses(members []*membership.Member) []*membership.Member {
 	var changed []*membership.Member
 	for _, member := range members {
 		listed, ok := config.Find(r.cfg.Members, member.Name)
 		if ok && member.Name != r.cfg.Name {
-			member.PeerURLs = []string{peerURL(listed.PeerAddress())}
-			changed = append(changed, member)
+			moved := member.Clone() // The keeper of the history reads the original meanwhile.
+			moved.PeerURLs = []string{peerURL(listed.PeerAddress())}
+			changed = append(changed, moved)
 		}
 	}
 	return changed

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 )
 
@@ -49,10 +50,7 @@ func (s *Shares) Run(ctx context.Context) {
 		close(s.next.done)
 		s.mu.Unlock()
 		if err != nil {
-			select {
-			case <-ctx.Done():
-			case <-time.After(retryAfter):
-			}
+			wait.For(ctx, retryAfter)
 		}
 		s.mu.Lock()
 		s.next = nil

@@ -15,6 +15,8 @@ type Cost struct {
 	Requests int
 	// KeysCounted is how many keys lay in the ranges that were read. etcd visits each, whatever the limit.
 	KeysCounted int
+	// KeysRead is how many keys the answers held, with or without their values.
+	KeysRead int
 }
 
 // Meter adds up the cost of a store's requests.
@@ -79,6 +81,7 @@ func (t meteredTxn) Commit() (*clientv3.TxnResponse, error) {
 	t.meter.spent.Requests++
 	for _, answer := range resp.Responses {
 		t.meter.spent.KeysCounted += int(answer.GetResponseRange().GetCount())
+		t.meter.spent.KeysRead += len(answer.GetResponseRange().GetKvs())
 	}
 	return resp, nil
 }

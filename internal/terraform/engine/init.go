@@ -48,6 +48,9 @@ func IsInitProgress(line string) bool {
 	return strings.HasPrefix(line, "- ") || strings.HasPrefix(line, "Downloading")
 }
 
+// BackendFile is the file in a data directory in which init records the backend.
+const BackendFile = "terraform.tfstate"
+
 // Backend is the backend that an init has configured.
 type Backend struct {
 	Type string `json:"type"`
@@ -67,7 +70,7 @@ func ReadBackend(dataDir string) Backend {
 	var recorded struct {
 		Backend Backend `json:"backend"`
 	}
-	if text, err := os.ReadFile(filepath.Join(dataDir, "terraform.tfstate")); err == nil {
+	if text, err := os.ReadFile(filepath.Join(dataDir, BackendFile)); err == nil {
 		_ = json.Unmarshal(text, &recorded)
 	}
 	return recorded.Backend

@@ -39,6 +39,8 @@ type Config struct {
 	Workspace string
 	// Who names the user in the locks of that backend, which does not do so itself.
 	Who string
+	// Guarded has the gateway refuse every write, and every lock for an apply, except as SetApplying allows.
+	Guarded bool
 	// Report is given the reason for each refusal.
 	Report func(error)
 	// Lost is called when a lock may have expired or been released by someone else.
@@ -142,6 +144,25 @@ func (g *Gateway) Env() []string {
 		EnvPrefix+"LOCK_ADDRESS="+g.address,
 		EnvPrefix+"UNLOCK_ADDRESS="+g.address,
 	)
+}
+
+// SetApplying says whether the requests from now on come from an apply that the caller has started.
+// It also names the operation in the locks of a workspace, whose protocol does not say.
+func (g *Gateway) SetApplying(applying bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.applying = applying
+}
+
+// requireMayChange fails if the gateway is guarded, and no apply is under way.
+func (g *Gateway) requireMayChange() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.applying || !g.cfg.Guarded {
+		return nil
+	}
+	return problem.New(problem.Forbidden, "%s may be changed only while its plan is applied", g.cfg.Name).
+		Hint("a hook on a worker may read the state, and plan; make the change in the module, or with `tfstate chain exec`")
 }
 
 // Writes says what has become of the writes so far.

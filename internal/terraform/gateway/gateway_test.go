@@ -30,7 +30,9 @@ type testRun struct {
 	closeOnce         func()
 }
 
-func open(t *testing.T, token string) *testRun {
+func open(t *testing.T, token string) *testRun { return openWith(t, token, false) }
+
+func openWith(t *testing.T, token string, guarded bool) *testRun {
 	run := &testRun{t: t, member: newMember(t), reports: make(chan error, 100)}
 	var err error
 	run.Gateway, err = gateway.Open(t.Context(), gateway.Config{
@@ -38,6 +40,8 @@ func open(t *testing.T, token string) *testRun {
 		Name:   stateName,
 		Report: func(err error) { run.reports <- err },
 		Lost:   func(err error) { t.Errorf("unexpected: %v", err) },
+
+		Guarded: guarded,
 	})
 	require.NoError(t, err)
 	run.closeOnce = sync.OnceFunc(run.Close)
@@ -82,6 +86,28 @@ func (run *testRun) expect(want int, method, suffix, body string) string {
 	require.NoError(run.t, err)
 	require.Equal(run.t, want, status, answer)
 	return answer
+}
+
+func TestAGuardedGatewayTakesChangesOnlyDuringTheApply(t *testing.T) {
+	t.Parallel()
+	const applyLock, planLock = `{"ID": "ours", "Operation": "OperationTypeApply"}`, `{"ID": "plan", "Operation": "OperationTypePlan"}`
+	run := openWith(t, "token", true)
+	requireOnlyPlans := func() {
+		t.Helper()
+		require.Contains(t, run.expect(403, "LOCK", "", applyLock), "only while its plan is applied")
+		run.expect(403, "POST", "", "without a lock")
+		run.expect(200, "LOCK", "", planLock)
+		run.expect(403, "POST", "?ID=plan", "under another lock")
+		run.expect(200, "UNLOCK", "", planLock)
+	}
+	requireOnlyPlans()
+	run.SetApplying(true)
+	run.expect(200, "LOCK", "", applyLock)
+	run.expect(200, "POST", "?ID=ours", "applied")
+	run.expect(200, "UNLOCK", "", applyLock)
+	run.SetApplying(false)
+	requireOnlyPlans()
+	require.Equal(t, "applied", run.expect(200, "GET", "", ""))
 }
 
 func TestAnApply(t *testing.T) {

@@ -20,6 +20,9 @@ import (
 const (
 	methodLock   = "LOCK"
 	methodUnlock = "UNLOCK"
+
+	// applyOperation is what the lock of an apply or a destroy says.
+	applyOperation = "OperationTypeApply"
 )
 
 func (g *Gateway) handler() http.Handler {
@@ -183,6 +186,9 @@ func (g *Gateway) write(r *http.Request) error {
 
 // save goes on even if Terraform dies meanwhile, since this may be the only copy of the state.
 func (g *Gateway) save(ctx context.Context, lockID string, content []byte) error {
+	if err := g.requireMayChange(); err != nil {
+		return err
+	}
 	outcome, err := g.cfg.Client.Write(context.WithoutCancel(ctx), g.cfg.Name, lockID, content)
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -216,6 +222,12 @@ func (g *Gateway) hasLease(lockID string) bool {
 func (g *Gateway) acquire(ctx context.Context, info api.LockInfo) error {
 	if g.hasLease(info.ID) {
 		return nil
+	}
+	// By its first write, an apply has changed resources already.
+	if info.Operation == applyOperation {
+		if err := g.requireMayChange(); err != nil {
+			return err
+		}
 	}
 	lease, err := Acquire(ctx, g.cfg.Client, g.cfg.Name, info, g.cfg.Lost)
 	if err != nil {

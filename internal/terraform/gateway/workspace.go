@@ -46,13 +46,6 @@ credentials %[1]q {
 	return fmt.Sprintf(blocks, WorkspaceHost, g.origin+apiPrefix, g.workspaceToken)
 }
 
-// SetApplying says whether the locks from now on may be for an apply. The protocol of a workspace does not say.
-func (g *Gateway) SetApplying(applying bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.applying = applying
-}
-
 // workspaceRoutes never answer 404, which Terraform would take for a workspace that it must create.
 func (g *Gateway) workspaceRoutes() http.Handler {
 	routes := http.NewServeMux()
@@ -209,7 +202,7 @@ func (g *Gateway) lockInfo(r *http.Request) api.LockInfo {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.applying {
-		info.Operation = "OperationTypeApply"
+		info.Operation = applyOperation
 	}
 	return info
 }

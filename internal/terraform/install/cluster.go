@@ -4,16 +4,12 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/go-version"
 
 	"tfstate/internal/api"
 	"tfstate/internal/problem"
 )
-
-// impatientTimeout replaces connectTimeout where the cluster's mirror has engines, since such a site may well have no way out.
-const impatientTimeout = 3 * time.Second
 
 // Cluster is the mirror in the cluster.
 type Cluster interface {

@@ -4,17 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/gofrs/flock"
 	"github.com/hashicorp/go-version"
-	"github.com/opentofu/tofudl/branding"
 
 	"tfstate/internal/problem"
 )
@@ -25,16 +21,6 @@ const (
 
 	// lockName is the file among an engine's versions that is locked during a download.
 	lockName = ".lock"
-
-	mirrorSetting = "TFSTATE_ENGINE_MIRROR or --engine-mirror"
-	keySetting    = "TFSTATE_ENGINE_MIRROR_KEY or --engine-mirror-key"
-)
-
-var (
-	errChecksum = problem.New(problem.Damaged, "the archive does not match its signed checksum").
-			Hint("try again; if it fails again, the archive is damaged or was altered: use another source, with %s", mirrorSetting)
-	errSignature = problem.New(problem.Damaged, "the signature of the checksums cannot be verified with the trusted key").
-			Hint("if a mirror signs with a key of its own, name the public key's file with %s", keySetting)
 )
 
 // releaseSite is a place from which an engine can be downloaded. Its String names it in messages.
@@ -59,50 +45,6 @@ func (f Finder) install(ctx context.Context, name string, want requirement) (Bin
 	}
 	binary, err := f.installFromWeb(ctx, name, want, inCluster)
 	return binary, f.suggestCluster(err, name, want)
-}
-
-func (f Finder) installFromWeb(ctx context.Context, name string, want requirement, impatient bool) (Binary, error) {
-	key, err := TrustedKey(name, f.MirrorKey)
-	if err != nil {
-		return Binary{}, err
-	}
-	web, err := newTransport(f.Mirror)
-	if err != nil {
-		return Binary{}, err
-	}
-	if impatient {
-		web.next.DialContext = (&net.Dialer{Timeout: impatientTimeout}).DialContext
-	}
-	defer web.next.CloseIdleConnections()
-	if name == tofu && f.Mirror == "" {
-		return f.installFrom(ctx, &tofuReleases{web: web, key: key, index: branding.DefaultDownloadAPIURL}, name, want)
-	}
-	return f.installFrom(ctx, &hashicorpLayout{web: web, key: key, name: name}, name, want)
-}
-
-// TrustedKey returns the key that must have signed a release, or "" for HashiCorp's. KeyFile is as Finder.MirrorKey.
-func TrustedKey(name, keyFile string) (string, error) {
-	if keyFile == "" {
-		if name == tofu {
-			return branding.DefaultGPGKey, nil
-		}
-		return "", nil
-	}
-	const hint = "%s names a file that holds the output of gpg --export --armor"
-	key, err := os.ReadFile(keyFile)
-	pathErr, isPathErr := errors.AsType[*os.PathError](err)
-	if isPathErr && strings.Contains(keyFile, "-----BEGIN") {
-		// The whole error would quote the key.
-		return "", problem.New(problem.Invalid, "the mirror's key is given as text, not as a path: %w", pathErr.Err).
-			Hint(hint, keySetting)
-	}
-	if err != nil {
-		return "", problem.New(problem.Invalid, "read the mirror's key: %w", err).Hint(hint, keySetting)
-	}
-	if _, err := openpgp.ReadArmoredKeyRing(strings.NewReader(string(key))); err != nil {
-		return "", problem.New(problem.Invalid, "%s is not an armored OpenPGP public key", keyFile).Hint(hint, keySetting)
-	}
-	return string(key), nil
 }
 
 func (f Finder) installFrom(ctx context.Context, site releaseSite, name string, want requirement) (Binary, error) {
@@ -140,7 +82,7 @@ func newest(ctx context.Context, site releaseSite, want requirement) (*version.V
 		return nil, fmt.Errorf("list the releases of %s: %w", site, err)
 	}
 	if len(all) == 0 {
-		return nil, problem.New(problem.Invalid, "%s lists no releases", site)
+		return nil, problem.New(problem.Invalid, "%s lists no releases for %s", site, platform)
 	}
 	slices.SortFunc(all, newestFirst)
 	if i := slices.IndexFunc(all, want.selects); i >= 0 {

@@ -113,21 +113,15 @@ func TestFaultyMirrorIsExplained(t *testing.T) {
 		tamper    tamperFunc
 		message   string
 	}{
-		{
-			".json", header("Content-Type", "application/json; charset=utf-8"),
-			`/terraform/index.json is served with the wrong content type, "application/json; charset=utf-8"`,
-		},
-		{
-			".zip", header("Content-Type", "application/octet-stream"),
-			`.zip is served with the wrong content type, "application/octet-stream"`,
-		},
-		{".zip", header("Content-Length", "100000"), ".zip broke off"},
-		{".json", webPage, "is not a release index"},
+		{".zip", header("Content-Length", "100000"), "broke off"},
+		{".json", webPage, "does not answer as a registry or a release site would, for /terraform/index.json"},
 		{".sig", notFound, "answers 404 Not Found for /terraform/1.9.0/terraform_1.9.0_SHA256SUMS.sig"},
 	} {
 		require.ErrorContains(t, refused(t, tampered(t, test.extension, test.tamper), "terraform", ""), test.message)
 	}
 	find(t, tampered(t, ".zip", header("Transfer-Encoding", "chunked")), "terraform", "")
+	find(t, tampered(t, ".zip", header("Content-Type", "application/octet-stream")), "terraform", "")
+	find(t, tampered(t, ".json", header("Content-Type", "application/json; charset=utf-8")), "terraform", "")
 }
 
 func TestUnreachableMirror(t *testing.T) {

@@ -3,7 +3,7 @@
 // The cache holds NAME/OS_ARCH/VERSION/NAME. A version's folder appears by
 // rename once it has been verified, and never changes afterwards. Its time is that of its last use.
 //
-// Begin with [Finder.Find]. Installing is in download.go, with a file for each kind of release site.
+// Begin with [Finder.Find]. Installing is in download.go, from the sites in cluster.go and web.go.
 package install
 
 import (
@@ -39,11 +39,8 @@ type Binary struct {
 type Finder struct {
 	// Dir is the cache of installed engines.
 	Dir string
-	// Mirror is an optional base URL in the layout of HashiCorp's releases.
-	// A user and password in it are sent as Basic authentication.
-	Mirror string
-	// MirrorKey is the optional path of an armored OpenPGP public key that replaces the vendor's.
-	MirrorKey string
+	// Mirror and MirrorKey are optional, and as for release.NewSite.
+	Mirror, MirrorKey string
 	// Cluster, if set, is asked for releases before the vendor is. A Mirror replaces both.
 	Cluster Cluster
 	// ModuleDir is the folder in which a version manager's shim is asked, since its version may depend on that.

@@ -1,39 +1,42 @@
 package install
 
 import (
-	"strings"
+	"os"
+	"path/filepath"
 	"testing"
 
-	"github.com/opentofu/tofudl/branding"
-	"github.com/opentofu/tofudl/mockmirror"
 	"github.com/stretchr/testify/require"
+
+	"tfstate/internal/api"
+	"tfstate/internal/mirror/origin/origintest"
+	"tfstate/internal/terraform/release"
 )
 
+// The stand-in's transport dials nothing but loopback, whatever the host.
 func TestOpenTofuLayout(t *testing.T) {
-	site := mockmirror.NewFromBinary(t, []byte("#!/bin/sh\necho 'OpenTofu v1.0.0'\n"))
-	files := site.DownloadMirrorURLTemplate()
-	install := func(key, files string) (Binary, error) {
-		web, err := newTransport("")
+	internet := origintest.Start(t, origintest.TofuHosts...)
+	id := api.ArchiveID{Name: tofu, Version: "1.9.0", Platform: platform}
+	internet.ReleaseTofu(id, origintest.Zip(t, id, []byte("#!/bin/sh\necho 'OpenTofu v1.9.0'\n")))
+	install := func(keyFile string) (Binary, error) {
+		site, err := release.NewSite(release.Web{Transport: internet.Transport}, tofu, "", keyFile)
 		require.NoError(t, err)
-		defer web.next.CloseIdleConnections()
-		from := &tofuReleases{web: web, key: key, index: site.APIURL(), files: files}
-		return Finder{Dir: t.TempDir()}.installFrom(t.Context(), from, tofu, requirement{})
+		return Finder{Dir: t.TempDir()}.installFrom(t.Context(), webSite{site}, tofu, requirement{})
 	}
 
-	binary, err := install(site.GPGKey(), files)
+	binary, err := install(internet.KeyFile)
 	require.NoError(t, err)
 	require.FileExists(t, binary.Path)
+	_, err = os.Stat(filepath.Join(filepath.Dir(binary.Path), id.FileName()))
+	require.ErrorIs(t, err, os.ErrNotExist, "the archive is not kept")
 
-	_, err = install(branding.DefaultGPGKey, files)
+	_, err = install("")
 	require.ErrorIs(t, err, errSignature)
 
-	// In place of the archive, the site is asked for another file.
-	swap := func(other string) string {
-		artifact := `{{ if eq (slice .Artifact 11 14) "SHA" }}{{ .Artifact }}{{ else }}` + other + "{{ end }}"
-		return strings.Replace(files, "{{ .Artifact }}", artifact, 1)
-	}
-	_, err = install(site.GPGKey(), swap("tofu_1.0.0_SHA256SUMS"))
+	archive := "github.com/opentofu/opentofu/releases/download/v1.9.0/" + id.FileName()
+	internet.Put(archive, []byte("another file"))
+	_, err = install(internet.KeyFile)
 	require.ErrorIs(t, err, errChecksum)
-	_, err = install(site.GPGKey(), swap("missing"))
-	require.ErrorContains(t, err, "for /v1.0.0/missing")
+	internet.Handle(archive, nil)
+	_, err = install(internet.KeyFile)
+	require.ErrorContains(t, err, "/v1.9.0/"+id.FileName())
 }

@@ -1,12 +1,14 @@
 package providers
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
+	"tfstate/internal/terraform/nesting"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
-	"github.com/hashicorp/hcl/v2/hclsimple"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 )
@@ -28,11 +30,25 @@ type pin struct {
 }
 
 func parseLockFile(content []byte) lockFile {
-	var file lockFile
-	if err := hclsimple.Decode(".terraform.lock.hcl", content, nil, &file); err != nil {
+	file, err := decodeLockFile("", content)
+	if err != nil {
 		return lockFile{unreadable: true}
 	}
 	return file
+}
+
+func decodeLockFile(name string, content []byte) (file lockFile, err error) {
+	if err := nesting.Check(content); err != nil {
+		return file, fmt.Errorf("%s: %w", name, err)
+	}
+	parsed, diags := hclsyntax.ParseConfig(content, name, hcl.InitialPos)
+	if diags.HasErrors() {
+		return file, diags
+	}
+	if diags := gohcl.DecodeBody(parsed.Body, nil, &file); diags.HasErrors() {
+		return file, diags
+	}
+	return file, nil
 }
 
 // Pinned is a provider in a lock file.
@@ -44,13 +60,9 @@ type Pinned struct {
 
 // Pins returns the providers in a lock file. Its errors call the file by this name.
 func Pins(name string, content []byte) ([]Pinned, error) {
-	parsed, diags := hclsyntax.ParseConfig(content, name, hcl.InitialPos)
-	if diags.HasErrors() {
-		return nil, diags
-	}
-	var file lockFile
-	if diags := gohcl.DecodeBody(parsed.Body, nil, &file); diags.HasErrors() {
-		return nil, diags
+	file, err := decodeLockFile(name, content)
+	if err != nil {
+		return nil, err
 	}
 	var pins []Pinned
 	for _, p := range file.Providers {
@@ -107,6 +119,9 @@ func ForAnyPlatform(content []byte) []byte {
 
 // rewrite calls change for each provider. It leaves a file that does not parse for the engine to report.
 func rewrite(content []byte, change func(file *hclwrite.Body, provider *hclwrite.Block, address string)) []byte {
+	if nesting.Check(content) != nil {
+		return content
+	}
 	file, diags := hclwrite.ParseConfig(content, "", hcl.InitialPos)
 	if diags.HasErrors() || len(content) == 0 {
 		return content

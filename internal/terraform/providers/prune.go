@@ -16,11 +16,10 @@ func (c Cache) MarkUsed(dataDir string) {
 	if err != nil {
 		return
 	}
-	installed := filepath.Join(dataDir, "providers")
-	for _, slot := range glob(installed, slotPattern) {
-		entry, err := filepath.EvalSymlinks(filepath.Join(installed, slot))
+	installed, _ := InstalledIn(dataDir) // After a broken link comes a new init, which is marked in its turn.
+	for _, entry := range installed {
 		// A link may also lead into an unpacked mirror, which is not ours to change.
-		if err == nil && strings.HasPrefix(entry, root+string(filepath.Separator)) {
+		if strings.HasPrefix(entry, root+string(filepath.Separator)) {
 			_ = disk.Touch(entry)
 		}
 	}

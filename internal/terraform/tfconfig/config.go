@@ -37,6 +37,8 @@ type Config struct {
 	RequiredVersions []RequiredVersion
 	// InitDigest changes whenever something changes that init depends on, here or in a local module.
 	InitDigest string
+	// CallsModules is set if it has a module block.
+	CallsModules bool
 	// EarlyVariables is set if init, or reading a plan or a state, may need the variables.
 	EarlyVariables bool
 	// ReadsRemoteState is set if it or a local module uses terraform_remote_state.

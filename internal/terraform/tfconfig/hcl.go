@@ -9,6 +9,7 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
+	"tfstate/internal/terraform/nesting"
 	"tfstate/internal/terraform/source"
 )
 
@@ -35,6 +36,9 @@ func (u Unread) String() string {
 func parse(file source.File) (hcl.Body, *Unread) {
 	if len(file.Data) > maxFile {
 		return hcl.EmptyBody(), &Unread{File: file, Reason: fmt.Sprintf("it is larger than %d MiB", maxFile>>20)}
+	}
+	if err := nesting.Check(file.Data); err != nil {
+		return hcl.EmptyBody(), &Unread{File: file, Reason: err.Error()}
 	}
 	var parsed *hcl.File
 	var diags hcl.Diagnostics

@@ -161,6 +161,7 @@ func (r *reader) addProvider(provider string) {
 }
 
 func (r *reader) readModuleCall(file source.File, block *hcl.Block) {
+	r.config.CallsModules = true
 	dir := path.Dir(file.Path)
 	attrs := attributes(block.Body, "source", "version")
 	_, _ = fmt.Fprintf(r.digest, "module %q %q\n", dir, block.Labels[0])

@@ -32,6 +32,8 @@ const (
 	headSize   = 1024
 	// maxIndex limits the index once it is uncompressed.
 	maxIndex = 512 << 20
+	// maxIndexValues leaves room for several sources of the largest size. A file takes six values.
+	maxIndexValues = 8_000_000
 )
 
 type packHead struct {

@@ -15,6 +15,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"tfstate/internal/api/jsonlimit"
 	"tfstate/internal/problem"
 )
 
@@ -47,15 +48,26 @@ func Open[Note any](ctx context.Context, stored Ranges) (*Tree, Note, error) {
 	if err != nil {
 		return nil, index.Note, err
 	}
-	text, err := gzip.NewReader(bytes.NewReader(compressed))
-	if err == nil {
-		err = json.NewDecoder(io.LimitReader(text, maxIndex)).Decode(&index)
-	}
-	if err != nil {
+	if err := decodeIndex(compressed, &index); err != nil {
 		return nil, index.Note, notValid(err)
 	}
 	t, err := treeOf(index.Entries, stored)
 	return t, index.Note, err
+}
+
+func decodeIndex[Note any](compressed []byte, index *packIndex[Note]) error {
+	in, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return err
+	}
+	text, err := io.ReadAll(io.LimitReader(in, maxIndex))
+	if err != nil {
+		return err
+	}
+	if err := jsonlimit.Check("its index", text, maxIndexValues); err != nil {
+		return err
+	}
+	return json.Unmarshal(text, index)
 }
 
 func notValid(cause error) error {

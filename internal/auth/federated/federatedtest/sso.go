@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -22,6 +23,14 @@ type Person struct {
 	InToken, InUserInfo Claims
 	// Forged has the ID token signed with a key that the issuer does not have.
 	Forged bool
+	// UserInfoRefusal, if set, is the status of the userinfo. SignedUserInfo has that sent as a JWT.
+	UserInfoRefusal int
+	SignedUserInfo  bool
+}
+
+type userInfo struct {
+	claims Claims
+	person Person
 }
 
 type login struct {
@@ -72,15 +81,22 @@ func (i *Issuer) serveToken(w http.ResponseWriter, r *http.Request) {
 	info := Claims{"sub": claims["sub"]}
 	maps.Copy(info, found.person.InUserInfo)
 	accessToken := rand.Text()
-	i.logins.Store("Bearer "+accessToken, info)
+	i.logins.Store("Bearer "+accessToken, userInfo{claims: info, person: found.person})
 	_, _ = fmt.Fprintf(w, `{"access_token":%q,"token_type":"bearer","id_token":%q}`, accessToken, sign(claims))
 }
 
 func (i *Issuer) serveUserInfo(w http.ResponseWriter, r *http.Request) {
-	info, known := i.logins.Load(r.Header.Get("Authorization"))
-	if !known {
+	stored, _ := i.logins.Load(r.Header.Get("Authorization"))
+	info, known := stored.(userInfo)
+	switch {
+	case !known:
 		w.WriteHeader(http.StatusUnauthorized)
-		return
+	case info.person.UserInfoRefusal != 0:
+		w.WriteHeader(info.person.UserInfoRefusal)
+	case info.person.SignedUserInfo:
+		w.Header().Set("Content-Type", "application/jwt; charset=utf-8")
+		_, _ = io.WriteString(w, i.Sign(info.claims))
+	default:
+		_ = json.NewEncoder(w).Encode(info.claims)
 	}
-	_ = json.NewEncoder(w).Encode(info)
 }

@@ -3,6 +3,7 @@
 package forgetest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -34,6 +35,17 @@ type Pull struct {
 	Merge    string
 	Files    []string
 	Comments []Comment
+	// DiffPending is set while GitLab has not made the diff. DiffTooLong is set if the last file has more lines than the forge takes.
+	DiffPending, DiffTooLong bool
+	// Pipeline is the one that GitLab shows for it.
+	Pipeline *Pipeline
+}
+
+// Pipeline is one of GitLab's. Project is 1 for the repository, and 2 for a fork.
+type Pipeline struct {
+	Project int    `json:"project_id"`
+	Commit  string `json:"sha"`
+	Ref     string `json:"ref"`
 }
 
 // Comment is one on a pull request.
@@ -45,13 +57,17 @@ type Comment struct {
 // Data is all that the forge has.
 type Data struct {
 	Pulls []*Pull
-	// Statuses has the newest state of each context, by "COMMIT CONTEXT".
-	Statuses map[string]string
+	// Statuses has the newest of each context, by "COMMIT CONTEXT".
+	Statuses map[string]Status
+	// RefusedCommits has the HTTP status that any status of a commit is refused with.
+	RefusedCommits map[string]int
 	// Requests counts those to the API, by "METHOD PATH".
 	Requests map[string]int
 	// LimitedUntil is when the rate limit is reset. Failure, if set, is the status of every answer.
 	LimitedUntil time.Time
 	Failure      int
+	// SecondaryLimit makes GitHub refuse every request as part of a burst, with no header that says so.
+	SecondaryLimit bool
 	// AfterComment, if set, is called once a comment has been stored, before the request is answered.
 	AfterComment func()
 }
@@ -67,7 +83,7 @@ type Forge struct {
 
 // Start serves the API until the test ends. Git, if not nil, serves the repository as /repo.
 func Start(tb testing.TB, kind string, git http.Handler) *Forge {
-	f := &Forge{Kind: kind, data: Data{Statuses: map[string]string{}, Requests: map[string]int{}}}
+	f := &Forge{Kind: kind, data: Data{Statuses: map[string]Status{}, Requests: map[string]int{}}}
 	api := f.gitHubRoutes()
 	if kind == forge.GitLab {
 		api = f.gitLabRoutes()
@@ -106,6 +122,12 @@ func (f *Forge) serveAPI(w http.ResponseWriter, r *http.Request, api http.Handle
 		refuse(w, f.data.Failure, "the request had the token "+Token)
 	case r.Header.Get("Authorization") != "Bearer "+Token && r.Header.Get("Private-Token") != Token:
 		refuse(w, http.StatusUnauthorized, "Bad credentials")
+	case f.data.SecondaryLimit:
+		w.Header().Set("X-RateLimit-Remaining", "4290")
+		w.Header().Set("X-RateLimit-Reset", reset)
+		reply(w, http.StatusForbidden, struct {
+			Page string `json:"documentation_url"`
+		}{"https://docs.github.com/rest/overview/rate-limits-for-the-rest-api#about-secondary-rate-limits"})
 	case isLimited && f.Kind == forge.GitHub:
 		w.Header().Set("X-RateLimit-Remaining", "0")
 		w.Header().Set("X-RateLimit-Reset", reset)
@@ -226,23 +248,32 @@ func (f *Forge) changeComment(limit int) http.HandlerFunc {
 	}
 }
 
-type sentStatus struct {
-	State       string `json:"state"`
-	Context     string `json:"context"`
-	Description string `json:"description"`
+// Status is a commit status, as it was sent.
+type Status struct {
+	State       string  `json:"state"`
+	Context     string  `json:"context"`
+	Description string  `json:"description"`
+	URL         *string `json:"target_url"`
+	// Ref is that of its pipeline, on GitLab.
+	Ref string `json:"ref"`
 }
 
-// setStatus takes a status if accepts does, given the state that its context has had so far.
-func (f *Forge) setStatus(refusal int, accepts func(status sentStatus, before string) bool) http.HandlerFunc {
+// setStatus stores a status unless check returns the HTTP status of a refusal. Check also gets the one that its context has had so far.
+func (f *Forge) setStatus(check func(commit string, status *Status, before Status) (refusal int)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		var status sentStatus
-		err := json.NewDecoder(r.Body).Decode(&status)
-		key := r.PathValue("commit") + " " + status.Context
-		if err != nil || !accepts(status, f.data.Statuses[key]) {
-			refuse(w, refusal, "Validation Failed")
+		var status Status
+		if err := json.NewDecoder(r.Body).Decode(&status); err != nil {
+			refuse(w, http.StatusBadRequest, err.Error())
 			return
 		}
-		f.data.Statuses[key] = status.State
+		commit := r.PathValue("commit")
+		key := commit + " " + status.Context
+		refusal := cmp.Or(f.data.RefusedCommits[commit], check(commit, &status, f.data.Statuses[key]))
+		if refusal != 0 {
+			refuse(w, refusal, http.StatusText(refusal))
+			return
+		}
+		f.data.Statuses[key] = status
 		reply(w, http.StatusCreated, withID{1})
 	}
 }

@@ -63,6 +63,10 @@ func (f *Forge) gitHubRoutes() http.Handler {
 		reply(w, http.StatusOK, f.gitHubPull(number, pull))
 	}))
 	mux.HandleFunc("GET"+repo+"/pulls/{number}/files", f.onPull(func(w http.ResponseWriter, r *http.Request, _ int, pull *Pull) {
+		if pull.DiffTooLong {
+			refuse(w, http.StatusUnprocessableEntity, "The diff takes too long to generate")
+			return
+		}
 		var files []gitHubFile
 		for _, name := range pull.Files[:min(len(pull.Files), gitHubMaxFiles)] {
 			files = append(files, gitHubFile{name})
@@ -79,9 +83,12 @@ func (f *Forge) gitHubRoutes() http.Handler {
 	mux.HandleFunc("POST"+repo+"/issues/{number}/comments", f.addComment(gitHubMaxComment))
 	mux.HandleFunc("PATCH"+repo+"/issues/comments/{id}", f.changeComment(gitHubMaxComment))
 	mux.HandleFunc("DELETE"+repo+"/issues/comments/{id}", f.changeComment(gitHubMaxComment))
-	mux.HandleFunc("POST"+repo+"/statuses/{commit}", f.setStatus(http.StatusUnprocessableEntity, func(status sentStatus, _ string) bool {
+	mux.HandleFunc("POST"+repo+"/statuses/{commit}", f.setStatus(func(_ string, status *Status, _ Status) int {
 		isKnown := slices.Contains([]string{"error", "failure", "pending", "success"}, status.State)
-		return isKnown && len([]rune(status.Description)) <= gitHubMaxDescription
+		if !isKnown || len([]rune(status.Description)) > gitHubMaxDescription {
+			return http.StatusUnprocessableEntity
+		}
+		return 0
 	}))
 	return mux
 }

@@ -80,9 +80,16 @@ func noteInJournal(command string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(file, command, path.Base(os.Getenv("TF_HTTP_ADDRESS")))
+	_, err = fmt.Fprintln(file, command, moduleName())
 	return errors.Join(err, file.Close())
 }
+
+func moduleName() string { return path.Base(os.Getenv("TF_HTTP_ADDRESS")) }
+
+const driftVariable = "RUNNERTEST_DRIFT"
+
+// Drift returns an entry for a host's environment. With it a module has changes, though its files, inputs and state are the same.
+func Drift(module string) string { return driftVariable + "=" + module }
 
 // stateFile is a state in Terraform's form. A plan file is the state that its apply will save.
 type stateFile struct {
@@ -156,6 +163,7 @@ func (m Module) plan(args []string) error {
 	if _, err := os.Stat(backendFile); err != nil {
 		return errors.New(`run "terraform init"`)
 	}
+	fmt.Printf("terraform_data.%s: Refreshing state...\n", moduleName())
 	var planFile string
 	destroy := false
 	values := map[string]any{}
@@ -179,6 +187,9 @@ func (m Module) plan(args []string) error {
 			}
 			maps.Copy(values, more)
 		}
+	}
+	if os.Getenv(driftVariable) == moduleName() {
+		values["drift"] = true
 	}
 	current, err := callBackend(http.MethodGet, nil)
 	if err != nil {

@@ -20,20 +20,20 @@ func waitOf(err error) time.Duration {
 
 func TestFailuresAreLimitedByNetwork(t *testing.T) {
 	t.Parallel()
-	var failures Failures
+	var failures Attempts
 	now := time.Now()
-	for i := range failureBurst {
-		require.Same(t, ErrWrongPassword, failures.Note(fmt.Sprintf("2001:db8::%x", i), ErrWrongPassword, now))
+	for i := range attemptBurst {
+		require.Same(t, ErrWrongPassword, failures.NoteFailure(fmt.Sprintf("2001:db8::%x", i), ErrWrongPassword, now))
 	}
-	err := failures.Note("2001:db8::ffff", ErrWrongPassword, now)
-	require.Equal(t, failureEvery, waitOf(err))
+	err := failures.NoteFailure("2001:db8::ffff", ErrWrongPassword, now)
+	require.Equal(t, attemptEvery, waitOf(err))
 	require.ErrorIs(t, err, ErrWrongPassword)
 	require.Equal(t, problem.Unauthenticated, problem.KindOf(err))
-	require.Zero(t, waitOf(failures.Note("2001:db8:0:1::1", ErrWrongPassword, now)))
-	require.Zero(t, waitOf(failures.Note("2001:db8::1", ErrWrongPassword, now.Add(waitOf(err)))))
+	require.Zero(t, waitOf(failures.NoteFailure("2001:db8:0:1::1", ErrWrongPassword, now)))
+	require.Zero(t, waitOf(failures.NoteFailure("2001:db8::1", ErrWrongPassword, now.Add(waitOf(err)))))
 
 	for i := range 3 * maxAddresses {
-		_ = failures.Note(fmt.Sprintf("10.0.%d.%d", i/256, i%256), ErrWrongPassword, now)
+		_ = failures.NoteFailure(fmt.Sprintf("10.0.%d.%d", i/256, i%256), ErrWrongPassword, now)
 	}
 	require.LessOrEqual(t, len(failures.byNetwork), maxAddresses)
 }

@@ -1,0 +1,37 @@
+package nesting_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"tfstate/internal/terraform/nesting"
+	"tfstate/internal/terraform/providers"
+	"tfstate/internal/terraform/source"
+	"tfstate/internal/terraform/tfconfig"
+)
+
+const refusal = "nested deeper than the limit"
+
+func TestEveryWayToNestIsCounted(t *testing.T) {
+	for _, piece := range []string{"[", "[1,", "(", "{a=", `{"a":`, "-", "!", `"${`, "a?a:", "a?(1):", "a[*]-"} {
+		require.ErrorContains(t, nesting.Check([]byte("a="+strings.Repeat(piece, 10_001))), refusal, piece)
+	}
+	require.ErrorContains(t, nesting.Check([]byte(`a="`+strings.Repeat("%{if a}", 10_001))), refusal)
+}
+
+func TestALongFileIsNotADeepOne(t *testing.T) {
+	for _, piece := range []string{"a = -1\n", "b {\n c = d ? [-1] : e[*].f\n}\n", "-1,", `"a": {"b": -1},`} {
+		require.NoError(t, nesting.Check([]byte(strings.Repeat(piece, 10_001))), piece)
+	}
+}
+
+func TestThoseWhoParseAskFirst(t *testing.T) {
+	deep := []byte("a = " + strings.Repeat("[", 20_000))
+	_, err := providers.Pins("lock.hcl", deep)
+	require.ErrorContains(t, err, refusal)
+	config, err := tfconfig.Read([]source.File{{Path: "main.tf", Data: deep}}, ".", tfconfig.Tofu)
+	require.NoError(t, err)
+	require.Contains(t, config.Unread[0].Reason, refusal)
+}
