@@ -174,7 +174,9 @@ groups:
           runbook: docs/operate/monitoring.md#tfstatedatadamaged
 
       - alert: TfstateDamageMended
-        expr: time() - (tfstate_last_damage_timestamp_seconds > 0) < 24 * 3600
+        expr: |
+          time() - (tfstate_last_damage_timestamp_seconds > 0) < 24 * 3600
+          or increase(tfstate_mirror_damaged_archives_total[1d]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} of {{ $labels.job }} has found damage in its files, and mended it. Its disk may be failing."
@@ -220,6 +222,15 @@ groups:
         annotations:
           summary: "{{ $labels.job }} has not proved for a day that its off-site copy restores."
           runbook: docs/operate/monitoring.md#tfstateoffsiteunproven
+
+      # Pruning is tried once a day, so this takes two failures.
+      - alert: TfstateOffsiteNotPruned
+        expr: max by (job) (tfstate_offsite_unpruned_targets) > 0
+        for: 26h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} cannot remove old objects from its off-site copy, so that grows."
+          runbook: docs/operate/monitoring.md#tfstateoffsitenotpruned
 
       # A rebuilt member lacks archives for as long as it takes to copy them.
       - alert: TfstateMirrorIncomplete
@@ -275,6 +286,14 @@ groups:
           summary: "A rotation of the key of {{ $labels.job }} has not reached every member."
           runbook: docs/operate/monitoring.md#tfstatekeysdiffer
 
+      - alert: TfstateIdentityProviderFailing
+        expr: max by (job) (tfstate_identity_providers_failing) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} cannot use an issuer of JWTs, or its provider of single sign-on."
+          runbook: docs/operate/monitoring.md#tfstateidentityproviderfailing
+
   # Every member reports these gauges for the whole cluster. One without a leader reports the past.
   - name: tfstate-states
     rules:
@@ -302,6 +321,15 @@ groups:
           summary: "{{ $labels.job }} has failed to store states."
           runbook: docs/operate/monitoring.md#tfstatewritesfailing
 
+      # A burst is retried by its clients. Anyone can send webhooks, and polling makes up for those that are refused.
+      - alert: TfstateOverloaded
+        expr: sum by (job, work) (increase(tfstate_slot_refusals_total{work!="webhooks"}[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has kept refusing {{ $labels.work }} for half an hour, since too many are in progress."
+          runbook: docs/operate/monitoring.md#tfstateoverloaded
+
       - alert: TfstateChainFailed
         expr: max by (job) (tfstate_chains{phase="Failed"} unless ignoring (phase) tfstate_has_leader == 0) > 0
         for: 15m
@@ -325,6 +353,30 @@ groups:
         annotations:
           summary: "Chains in {{ $labels.job }} whose repository cannot be read: {{ $value }}."
           runbook: docs/operate/monitoring.md#tfstatechainsourceunreadable
+
+      - alert: TfstateCommitRefused
+        expr: max by (job) (tfstate_chains_with_refused_commit unless tfstate_has_leader == 0) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Chains in {{ $labels.job }} whose newest commit is refused: {{ $value }}."
+          runbook: docs/operate/monitoring.md#tfstatecommitrefused
+
+      # A forge's limit on the rate of requests ends within an hour.
+      - alert: TfstateForgeFailing
+        expr: max by (job) (tfstate_chains_without_forge unless tfstate_has_leader == 0) > 0
+        for: 90m
+        labels: {severity: warning}
+        annotations:
+          summary: "Chains in {{ $labels.job }} whose pull requests get no plans or comments: {{ $value }}."
+          runbook: docs/operate/monitoring.md#tfstateforgefailing
+
+      - alert: TfstatePolicyFailing
+        expr: sum by (job) (increase(tfstate_policy_evaluations_total{result="failed"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A policy in {{ $labels.job }} could not be evaluated, and so has denied a plan."
+          runbook: docs/operate/monitoring.md#tfstatepolicyfailing
 
       - alert: TfstateNoWorker
         expr: max by (job) (tfstate_chain_runs_without_worker unless tfstate_has_leader == 0) > 0

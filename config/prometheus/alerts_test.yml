@@ -605,3 +605,93 @@ tests:
         exp_samples:
           - {labels: '{alertname="TfstateNotificationsDropped", severity="warning", job="tfstate"}', value: 1}
       - {eval_time: 90m, expr: *firing, exp_samples: []}
+
+  - name: pruning off site fails on one day, and later on two
+    interval: 1m
+    input_series:
+      - {series: 'tfstate_offsite_unpruned_targets{job="tfstate", instance="a"}', values: 1x1439 0x59 1x1600}
+      - {series: 'tfstate_offsite_unpruned_targets{job="tfstate", instance="b"}', values: 0x3100}
+    promql_expr_test:
+      - {eval_time: 1435m, expr: *firing, exp_samples: []}
+      - {eval_time: 3055m, expr: *firing, exp_samples: []}
+      - eval_time: 3060m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="TfstateOffsiteNotPruned", severity="warning", job="tfstate"}', value: 1}
+
+  - name: a member removes a damaged archive
+    interval: 1m
+    input_series:
+      - {series: 'tfstate_mirror_damaged_archives_total{job="tfstate", instance="a"}', values: 0x19 1x1500}
+    promql_expr_test:
+      - {eval_time: 19m, expr: *firing, exp_samples: []}
+      - eval_time: 25m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="TfstateDamageMended", severity="warning", job="tfstate", instance="a"}', value: 1}
+      - {eval_time: 1500m, expr: *firing, exp_samples: []}
+
+  - name: an identity provider misses two checks, and later one member cannot reach it
+    interval: 1m
+    input_series:
+      - {series: 'tfstate_identity_providers_failing{job="tfstate", instance="a"}', values: 1x9 0x19 1x30}
+      - {series: 'tfstate_identity_providers_failing{job="tfstate", instance="b"}', values: 1x9 0x50}
+    promql_expr_test:
+      - {eval_time: 9m, expr: *firing, exp_samples: []}
+      - {eval_time: 49m, expr: *firing, exp_samples: []}
+      - eval_time: 50m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="TfstateIdentityProviderFailing", severity="warning", job="tfstate"}', value: 1}
+
+  - name: a burst of uploads, endless webhooks, and then lasting refusals of uploads
+    interval: 1m
+    input_series:
+      - {series: 'tfstate_slot_refusals_total{job="tfstate", instance="a", work="uploads"}', values: 0x4 90x54 91+1x60}
+      - {series: 'tfstate_slot_refusals_total{job="tfstate", instance="a", work="webhooks"}', values: 0+9x120}
+    promql_expr_test:
+      - {eval_time: 45m, expr: *firing, exp_samples: []}
+      - {eval_time: 85m, expr: *firing, exp_samples: []}
+      - eval_time: 95m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="TfstateOverloaded", severity="warning", job="tfstate", work="uploads"}', value: 1}
+
+  - name: a refused commit is mended, another stays, and one awaits approval all the while
+    interval: 1m
+    input_series:
+      - {series: 'tfstate_chains_with_refused_commit{job="tfstate", instance="a"}', values: 1x29 0x9 1x70}
+      - {series: 'tfstate_chains_with_refused_commit{job="tfstate", instance="b"}', values: 1x29 0x9 1x70}
+      - {series: 'tfstate_chains_with_commit_to_approve{job="tfstate", instance="a"}', values: 1x110}
+    promql_expr_test:
+      - {eval_time: 99m, expr: *firing, exp_samples: []}
+      - eval_time: 100m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="TfstateCommitRefused", severity="warning", job="tfstate"}', value: 1}
+
+  - name: a forge limits the rate for an hour, and then refuses the token
+    interval: 1m
+    input_series:
+      - {series: 'tfstate_chains_without_forge{job="tfstate", instance="a"}', values: 2x64 0x14 2x100}
+      - {series: 'tfstate_chains_without_forge{job="tfstate", instance="b"}', values: 2x64 0x14 2x100}
+    promql_expr_test:
+      - {eval_time: 64m, expr: *firing, exp_samples: []}
+      - {eval_time: 169m, expr: *firing, exp_samples: []}
+      - eval_time: 170m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="TfstateForgeFailing", severity="warning", job="tfstate"}', value: 1}
+
+  - name: policies deny, and then one cannot be evaluated
+    interval: 1m
+    input_series:
+      - {series: 'tfstate_policy_evaluations_total{job="tfstate", instance="a", result="denied"}', values: 0+1x100}
+      - {series: 'tfstate_policy_evaluations_total{job="tfstate", instance="a", result="failed"}', values: 0x19 1x80}
+    promql_expr_test:
+      - {eval_time: 19m, expr: *firing, exp_samples: []}
+      - eval_time: 25m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="TfstatePolicyFailing", severity="warning", job="tfstate"}', value: 1}
+      - {eval_time: 90m, expr: *firing, exp_samples: []}

@@ -1,6 +1,7 @@
 package monitoring
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,11 +17,13 @@ import (
 // panel of the dashboard has data.
 func TestPrometheusWatchesThreeMembers(t *testing.T) {
 	t.Parallel()
-	cluster := harness.StartCluster(t)
+	cluster := harness.StartCluster(t, fmt.Sprintf(`TFSTATE_BACKUP_OFFSITE=[{url: "file://%s"}]`, t.TempDir()))
 	a, _, c := cluster.Three()
 	a.Admin().Want(200, "POST", "/states/app", harness.SomeState)
+	a.Client("").Want(401, "POST", "/hooks/unsigned", []byte("{}"))
 	monitor := startPrometheus(cluster)
 	monitor.waitForSeries(`count(tfstate_cluster_failures_tolerated == 1 and tfstate_backup_last_success_timestamp_seconds > 0) == 3`)
+	monitor.waitForSeries(`tfstate_offsite_last_proof_timestamp_seconds > 0`)
 	monitor.waitForAlerts()
 
 	c.Stop()
@@ -38,7 +41,7 @@ func TestPrometheusWatchesThreeMembers(t *testing.T) {
 	monitor.waitForAlerts(noSpare, down, "Member c of tfstate serves nothing until someone acts.")
 }
 
-// Every metric that an alert or the dashboard uses is exposed, and promtool finds no fault with the metrics.
+// Every metric that an alert or the dashboard uses is exposed, with the labels that they select, and promtool finds no fault with the metrics.
 func TestAlertsAndDashboardNameOnlyMetricsThatExist(t *testing.T) {
 	t.Parallel()
 	member := harness.StartMember(t)
@@ -55,6 +58,19 @@ func TestAlertsAndDashboardNameOnlyMetricsThatExist(t *testing.T) {
 		exists := strings.Contains(exposed, "\n"+name+" ") || strings.Contains(exposed, "\n"+name+"{")
 		require.True(t, exists, "a member has no %s", name)
 	}
+	// A misspelt value of a label would keep an alert silent for good. Prometheus adds the label job, and the metric ALERTS.
+	selectors := regexp.MustCompile(`(tfstate_\w+)\{([^}]*)\}`).FindAllStringSubmatch(strings.Join(expressions, "\n"), -1)
+	compared := 0
+	for _, selector := range selectors {
+		for _, label := range regexp.MustCompile(`(\w+)!?=("[^"]*")`).FindAllStringSubmatch(selector[2], -1) {
+			if label[1] != "job" {
+				compared++
+				series := regexp.MustCompile(`\n` + selector[1] + `\{[^}]*` + label[1] + "=" + label[2])
+				require.True(t, series.MatchString(exposed), "a member has no %s with %s", selector[1], label[0])
+			}
+		}
+	}
+	require.Positive(t, compared)
 
 	ownLines := regexp.MustCompile(`(?m)^(# \w+ )?tfstate_.*\n`).FindAllString(exposed, -1)
 	promtool(t, strings.Join(ownLines, ""), "check", "metrics")

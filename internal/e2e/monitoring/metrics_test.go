@@ -1,6 +1,7 @@
 package monitoring
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -35,6 +36,9 @@ func TestMetricsAreDocumentedAndNameNoState(t *testing.T) {
 		if strings.HasPrefix(line, "# TYPE tfstate_") {
 			require.Contains(t, documented, "`"+strings.Fields(line)[2]+"`")
 		}
+	}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(tfstate_\\w+)`").FindAllStringSubmatch(documented, -1) {
+		require.True(t, strings.Contains(text, "# TYPE "+row[1]+" "), "the manual has %s, and a member has not", row[1])
 	}
 	unauthenticated.Token = admin.Token
 	unauthenticated.Want(400, "GET", "/states/private-name", nil)
