@@ -19,11 +19,12 @@ func BenchmarkPeer(b *testing.B) {
 		name          string
 		bytes, rounds int
 		settle        func()
-		speedup       float64
+		// These are how many times as fast it must be.
+		write, read float64
 	}{
-		{name: "100KB", bytes: 100_000, rounds: 200, settle: afterSmall, speedup: 1},
-		{name: "1MB", bytes: 1_000_000, rounds: 100, settle: pause(50 * time.Millisecond), speedup: 2},
-		{name: "10MB", bytes: 10_000_000, rounds: 40, settle: untilIdle, speedup: 4},
+		{name: "100KB", bytes: 100_000, rounds: 200, settle: afterSmall, write: 1, read: 1},
+		{name: "1MB", bytes: 1_000_000, rounds: 100, settle: pause(50 * time.Millisecond), write: 3, read: 3},
+		{name: "10MB", bytes: 10_000_000, rounds: 40, settle: untilIdle, write: 7, read: 5},
 	} {
 		b.Run(size.name, func(b *testing.B) {
 			var writes, reads comparison
@@ -42,8 +43,8 @@ func BenchmarkPeer(b *testing.B) {
 					return both[i].timed(func() error { return both[i].read(size.name, next.doc) })
 				})
 			}
-			writes.requireSpeedup(b, "write", goalAgainstPeer(size.speedup))
-			reads.requireSpeedup(b, "read", goalAgainstPeer(size.speedup))
+			writes.requireSpeedup(b, "write", goalAgainstPeer(size.write))
+			reads.requireSpeedup(b, "read", goalAgainstPeer(size.read))
 		})
 	}
 	b.Run("Lock", func(b *testing.B) {

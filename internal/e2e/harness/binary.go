@@ -30,15 +30,6 @@ var (
 // Binary returns the path of the tfstate under test. The first call builds it, unless another package's tests have.
 func Binary(tb testing.TB) string {
 	tb.Helper()
-	if os.Getenv(raceVariable) == "all" {
-		return binaryFrom(tb, raceBuild)
-	}
-	return binaryFrom(tb, plainBuild)
-}
-
-// raceBinary is like Binary, but is for the processes that do the most at once. E2E_RACE=some gives those the race detector.
-func raceBinary(tb testing.TB) string {
-	tb.Helper()
 	if os.Getenv(raceVariable) != "" {
 		return binaryFrom(tb, raceBuild)
 	}

@@ -17,6 +17,9 @@ import (
 // QuickElections halves the election timeout. That keeps the tests short, and still keeps a busy machine's leader in place.
 const QuickElections = "TFSTATE_CLUSTER_ELECTION_TIMEOUT=500ms"
 
+// SmallQuota keeps the mirror from asking the test's disk for 8 GiB.
+const SmallQuota = "TFSTATE_CLUSTER_QUOTA=64MiB"
+
 // Cluster is the members of one cluster, in the order of their names.
 type Cluster struct {
 	TB      testing.TB

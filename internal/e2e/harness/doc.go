@@ -21,6 +21,5 @@
 //
 //   - E2E_BINARY is the absolute path of a tfstate to use in place of one built from this checkout.
 //     Add -count=1, since go test does not notice when that file is replaced.
-//   - E2E_RACE=some runs the workers, and the members that ask for it, under the race detector.
-//     E2E_RACE=all runs every tfstate process so. go test -race would only watch the tests themselves.
+//   - E2E_RACE=1 runs every tfstate process under the race detector. go test -race would only watch the tests themselves.
 package harness

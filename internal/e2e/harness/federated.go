@@ -41,7 +41,7 @@ type FederatedMember struct {
 func StartFederatedMember(t *testing.T) FederatedMember {
 	t.Helper()
 	member := FederatedMember{
-		Member:   NewSingleMember(t, WithRaceDetector, "TFSTATE_WORKER_ENABLED=false"),
+		Member:   NewSingleMember(t, "TFSTATE_WORKER_ENABLED=false"),
 		Issuer:   federatedtest.NewIssuer(t),
 		ClientCA: federatedtest.NewAuthority(t, "clients"),
 	}

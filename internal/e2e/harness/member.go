@@ -14,10 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// WithRaceDetector may stand among a member's variables. It runs the member under the race detector if E2E_RACE is set.
-// Few tests ask for it, because it takes several times the processor.
-const WithRaceDetector = "E2E_RACED=1"
-
 // Member is one `tfstate serve` process, and the files that it leaves. A change to its fields counts from its next start.
 type Member struct {
 	*process
@@ -65,9 +61,6 @@ func NewMember(tb testing.TB, name string, env ...string) *Member {
 		Home:    home,
 		Program: []string{Binary(tb)},
 		Env:     env,
-	}
-	if slices.Contains(env, WithRaceDetector) {
-		member.Program = []string{raceBinary(tb)}
 	}
 	tb.Cleanup(member.cleanUp)
 	return member

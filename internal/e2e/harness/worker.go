@@ -13,10 +13,9 @@ type Worker struct {
 }
 
 // StartWorker starts a worker whose modules wait at this project's gate. Env says which servers it works for.
-// It has the race detector whenever the tests have.
 func (p *Project) StartWorker(name string, env []string, args ...string) *Worker {
 	p.TB.Helper()
-	return p.StartWorkerOf(raceBinary(p.TB), name, env, args...)
+	return p.StartWorkerOf(Binary(p.TB), name, env, args...)
 }
 
 // StartWorkerOf is StartWorker with a given binary of tfstate.
