@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -19,7 +18,8 @@ import (
 )
 
 // Each testdata/format-N holds what an earlier tfstate stored: a data directory, a key, a backup, and what that
-// tfstate said about them. None may ever be changed or removed. A new format adds a folder, with this flag.
+// tfstate said about them. From format 2 on, it also has an off-site copy and an export of the mirror.
+// None may ever be changed or removed. A new format adds a folder, with this flag.
 var newFormat = flag.String("stored.write", "", "have this version write testdata/format-`N`")
 
 // storedAnswers is the file answers.json.
@@ -33,7 +33,7 @@ type storedAnswers struct {
 // keepForever keeps the stored data from expiring as the years pass, and its chains from running.
 var keepForever = []string{
 	"TFSTATE_HISTORY_KEEP_FOR=36500d", "TFSTATE_HISTORY_KEEP_DELETED_FOR=36500d", "TFSTATE_AUDIT_KEEP_FOR=36500d",
-	"TFSTATE_WORKER_ENABLED=false",
+	"TFSTATE_WORKER_ENABLED=false", harness.SmallQuota,
 }
 
 func digestOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
@@ -47,7 +47,7 @@ func runTar(t *testing.T, args ...string) {
 func TestStoredFormatsStillOpen(t *testing.T) {
 	t.Parallel()
 	if *newFormat != "" {
-		writeFormat(t, filepath.Join("testdata", "format-"+*newFormat))
+		writeFormat(t, harness.RepoPath("internal", "e2e", "compatibility", "testdata", "format-"+*newFormat))
 	}
 	folders := harness.Glob(t, "testdata/format-*")
 	require.Contains(t, folders, "testdata/format-1")
@@ -82,6 +82,20 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 			open(t, func(member *harness.Member) {
 				member.OK("backup", "restore", filepath.Join(folder, "saved.backup"), "--key-file", key)
 			})
+		})
+		if folder == "testdata/format-1" {
+			continue
+		}
+		t.Run(filepath.Base(folder)+"/offsite", func(t *testing.T) {
+			t.Parallel()
+			member := open(t, func(member *harness.Member) {
+				offsite := t.TempDir()
+				runTar(t, "-xzf", filepath.Join(folder, "offsite.tar.gz"), "-C", offsite)
+				member.OK("backup", "restore", "file://"+offsite, "--key-file", key)
+			})
+			require.Contains(t, member.OK("mirror", "list"), "missing on this member")
+			member.OK("mirror", "import", filepath.Join(folder, "mirror.zip"))
+			require.NotContains(t, member.OK("mirror", "list"), "missing")
 		})
 	}
 }
@@ -122,62 +136,4 @@ func requireSubset(t *testing.T, want, got any, path string) {
 	default:
 		require.Equal(t, want, got, path)
 	}
-}
-
-// writeFormat stores one of everything, under two generations of the key.
-func writeFormat(t *testing.T, folder string) {
-	require.NoError(t, os.Mkdir(folder, 0o755), "a format's folder is written once")
-	member := harness.NewSingleMember(t, keepForever...)
-	key := harness.NewKeyFile(t)
-	member.Args = append(member.Args, "--key-file", key)
-	harness.StartAll(member)
-	member.OK("cluster", "init")
-	answers := storedAnswers{
-		Token: member.CreateToken("ci", "write:*"), JSON: map[string]json.RawMessage{}, Digests: map[string]string{},
-	}
-	client := member.Client(answers.Token)
-	estate := fixture.NewEstate(1, 200_000)
-	client.Want(200, "POST", "/states/app", estate.Bytes())
-	client.Want(200, "POST", "/states/encrypted", fixture.Encrypted("E", 1, "sealed"))
-	client.Want(200, "POST", "/states/deleted", fixture.Small("D", 1, "gone"))
-	client.Want(200, "DELETE", "/states/deleted", nil)
-	member.OK("secret", "ensure", "db/password")
-	for _, step := range []string{"add", "activate", "retire"} {
-		member.OK("key", step, "--yes")
-	}
-	estate.Edit()
-	client.Want(200, "POST", "/states/app", estate.Bytes())
-	member.OK("state", "rollback", "app", "--version", "1", "--yes")
-	client.Want(409, "POST", "/states/encrypted", fixture.Small("other", 1, "refused"))
-	client.Want(200, "LOCK", "/states/encrypted", harness.LockJSON("held"))
-
-	project := member.ProjectWithWorker().Write("m/main.tf",
-		"variable \"password\" { sensitive = true }\noutput \"id\" { value = terraform_data.it.id }\n"+harness.Resource("it"),
-		"chain.yaml", "apiVersion: tfstate/v1\nname: applied\nengine: tofu\nmodules: [{name: m, path: m, secrets: {password: {}}}]\n")
-	project.Apply()
-	project.Write("policy/p.rego", "package main\nwarn contains data.note if true\n", "policy/data.yaml", "note: it was checked\n")
-	project.OK("policy", "put", "notes", "policy")
-	project.Write("chain.yaml", "apiVersion: tfstate/v1\nname: submitted\nengine: tofu\napproval: manual\nprotected: true\nselfApproval: false\n"+
-		"modules: [{name: m, path: m, secrets: {password: {}}}]\n")
-	project.OK("chain", "submit", ".")
-	project.Instance(member.API(member.AdminToken()), "submitted").WaitForNewPlan("")
-
-	for _, args := range []string{"state history app", "state history encrypted", "state list --deleted",
-		"state list app", "state diff app 1 2",
-		"token list", "secret list", "audit --target app", "chain output applied", "policy list", "chain runs applied"} {
-		answers.JSON[args] = json.RawMessage(member.OK(append(strings.Fields(args), "--json")...))
-	}
-	for _, args := range []string{"state pull app --version 1", "state pull app --version 2", "state pull app",
-		"state pull encrypted", "state pull encrypted --version 2",
-		"state pull deleted --version 1", "state pull chains/applied/default/m", "secret get db/password"} {
-		answers.Digests[args] = digestOf(member.OK(strings.Fields(args)...))
-	}
-	member.OK("backup", "save", filepath.Join(folder, "saved.backup"))
-	member.Stop()
-	runTar(t, "-czf", filepath.Join(folder, "data.tar.gz"), "-C", member.Home, "--exclude=backups", "--exclude=endpoint.json",
-		"--owner=0", "--group=0", "data")
-	text, err := json.MarshalIndent(answers, "", "  ")
-	require.NoError(t, err)
-	harness.WriteFile(t, filepath.Join(folder, "answers.json"), append(text, '\n'))
-	harness.WriteFile(t, filepath.Join(folder, "cluster.key"), harness.ReadFile(t, key))
 }

@@ -1,10 +1,6 @@
 package compatibility
 
 import (
-	"encoding/json"
-	"errors"
-	"io"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,7 +17,6 @@ import (
 	"tfstate/internal/cli/doctor"
 	"tfstate/internal/cli/importer"
 	"tfstate/internal/daemon"
-	"tfstate/internal/e2e/fixture"
 	"tfstate/internal/e2e/harness"
 	"tfstate/internal/host/datadir"
 )
@@ -146,101 +141,5 @@ func addType(found surface, prefix string, typ reflect.Type) {
 		}
 	default:
 		found.add("%s: %s", prefix, typ.Kind())
-	}
-}
-
-// No field goes missing from what commands print with --json.
-// This runs the commands, so it also notices one that prints another document than before.
-func TestSurfaceOfJSONOutput(t *testing.T) {
-	t.Parallel()
-	member := harness.StartMember(t)
-	found := surface{}
-	run := func(command string, args ...string) {
-		t.Helper()
-		output := member.OK(slices.Concat(strings.Fields(command), args, []string{"--json"})...)
-		documents := json.NewDecoder(strings.NewReader(output))
-		for {
-			var document json.RawMessage
-			err := documents.Decode(&document)
-			if errors.Is(err, io.EOF) {
-				return
-			}
-			require.NoError(t, err, command)
-			addValue(found, command+" ", gjson.ParseBytes(document))
-		}
-	}
-
-	run("version")
-	run("whoami")
-	run("token create", "ci", "--grant", "read:*")
-	run("token list")
-	run("secret ensure", "s")
-	run("secret get", "s")
-	run("secret rotate", "s", "--yes")
-	run("secret list")
-	run("secret rm", "s", "--yes")
-
-	files := t.TempDir()
-	run("state push", "a", harness.WriteFile(t, filepath.Join(files, "first.tfstate"), fixture.Small("L", 1, "")))
-	run("state push", "a", harness.WriteFile(t, filepath.Join(files, "second.tfstate"), fixture.Small("L", 2, "")))
-	run("import dir", files)
-	run("state rollback", "a", "--version", "1", "--yes")
-	run("state dismiss", "a", "--yes")
-	member.Admin().Want(200, "LOCK", "/states/a", harness.LockJSON("x"))
-	run("state list")
-	run("state locks")
-	run("state unlock", "a", "--yes")
-	run("state history", "a")
-	run("state rm", "a", "--yes")
-	run("state restore", "a")
-
-	chainFile := surfaceChain(t)
-	run("chain validate", chainFile)
-	run("chain graph", chainFile)
-	run("chain apply", chainFile, "--auto-approve")
-	run("chain output", chainFile)
-	run("state diff", "chains/surface/default/app")
-	run("state search", "terraform_data")
-	run("chain submit", chainFile, "--wait")
-	run("chain list")
-	run("chain status", "surface")
-	run("chain runs", "surface")
-	run("chain logs", "surface")
-	run("chain workers")
-	run("chain pause", "surface")
-
-	saved := filepath.Join(t.TempDir(), "saved.backup")
-	run("backup save", saved)
-	run("backup verify", saved)
-	run("backup export", saved, filepath.Join(t.TempDir(), "exported"))
-	run("key list")
-	run("audit")
-	run("cluster status")
-	run("cluster check")
-
-	// These are left out when they are zero, which depends on timing.
-	for line := range found {
-		if strings.Contains(line, ".clock_skew") || strings.Contains(line, ".last_backup") {
-			delete(found, line)
-		}
-	}
-	found.requireRecorded(t, "json-output")
-}
-
-func addValue(found surface, prefix string, value gjson.Result) {
-	switch {
-	case value.IsArray():
-		found.add("%s: array", prefix)
-		for _, item := range value.Array() {
-			addValue(found, prefix+"[]", item)
-		}
-	case value.IsObject():
-		for name, field := range value.Map() {
-			addValue(found, prefix+"."+name, field)
-		}
-	case value.IsBool():
-		found.add("%s: boolean", prefix)
-	default:
-		found.add("%s: %s", prefix, strings.ToLower(value.Type.String()))
 	}
 }

@@ -17,8 +17,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"tfstate/internal/api"
 	"tfstate/internal/cli"
 	"tfstate/internal/config"
+	"tfstate/internal/daemon/daemontest"
 	"tfstate/internal/e2e/harness"
 )
 
@@ -37,20 +39,26 @@ func (s surface) lacks(recorded []string) []string {
 	return slices.DeleteFunc(slices.Clone(recorded), func(line string) bool { return s[line] })
 }
 
-func (s surface) requireRecorded(t *testing.T, name string) {
+func recordPath(name string) string { return filepath.Join("testdata", "surface", name+".txt") }
+
+func recordedLines(t *testing.T, name string) []string {
 	t.Helper()
-	path := filepath.Join("testdata", "surface", name+".txt")
-	text, err := os.ReadFile(path)
+	text, err := os.ReadFile(recordPath(name))
 	if !*recordSurface {
 		require.NoError(t, err)
 	}
-	recorded := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
+}
+
+func (s surface) requireRecorded(t *testing.T, name string) {
+	t.Helper()
+	recorded := recordedLines(t, name)
 	missing := s.lacks(recorded)
 	require.Empty(t, strings.Join(missing, "\n"), "a release had these, so every later release must have them too")
 
 	if *recordSurface {
 		lines := slices.Sorted(maps.Keys(s))
-		harness.WriteFile(t, path, []byte(strings.Join(lines, "\n")+"\n"))
+		harness.WriteFile(t, recordPath(name), []byte(strings.Join(lines, "\n")+"\n"))
 		return
 	}
 	require.NotEmpty(t, recorded)
@@ -116,6 +124,8 @@ func TestSurfaceOfSettings(t *testing.T) {
 	found.requireRecorded(t, "settings")
 }
 
+var pathVariable = regexp.MustCompile(`\{[^}]*\}`)
+
 // No route loses a method. To list them, the test sends a method that none takes, and reads the Allow header.
 func TestSurfaceOfRoutes(t *testing.T) {
 	t.Parallel()
@@ -133,6 +143,12 @@ func TestSurfaceOfRoutes(t *testing.T) {
 			found.add("%s %s", path, method)
 		}
 	}
+	// The other protocols' paths have parts that vary, so they are taken from a server's own table.
+	for _, route := range daemontest.Start(t).Routes {
+		if !strings.HasPrefix(route.Path, api.Prefix) && !strings.HasPrefix(route.Path, "/ui") {
+			found.add("%s %s", pathVariable.ReplaceAllString(route.Path, "NAME"), route.Method)
+		}
+	}
 	found.requireRecorded(t, "routes")
 }
 
@@ -146,13 +162,18 @@ var (
 func TestSurfaceOfMetrics(t *testing.T) {
 	t.Parallel()
 	member := harness.StartMember(t)
-	var text string
+	recorded := recordedLines(t, "metrics")
+	var found surface
+	// Some appear only once the member has measured their subject.
 	harness.Eventually(t, func() error {
-		text = string(member.Admin().Want(200, "GET", "/metrics", nil).Body)
-		settled := strings.Contains(text, "\ntfstate_chains{") && strings.Contains(text, "\ntfstate_cluster_members ")
-		return harness.Check(settled, "the member has not yet measured its chains and its cluster")
+		found = metricsIn(string(member.Admin().Want(200, "GET", "/metrics", nil).Body))
+		missing := found.lacks(recorded)
+		return harness.Check(len(missing) == 0, "these are missing: %q", missing)
 	})
+	found.requireRecorded(t, "metrics")
+}
 
+func metricsIn(text string) surface {
 	found := surface{}
 	for _, match := range metricType.FindAllStringSubmatch(text, -1) {
 		found.add("%s is a %s", match[1], match[2])
@@ -162,7 +183,7 @@ func TestSurfaceOfMetrics(t *testing.T) {
 			found.add("%s has the label %s", match[1], label[1])
 		}
 	}
-	found.requireRecorded(t, "metrics")
+	return found
 }
 
 // Each kind of outcome keeps its exit status.
@@ -199,7 +220,8 @@ func surfaceChain(t *testing.T) string {
 	dir := t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "app"), 0o700))
 	harness.WriteFile(t, filepath.Join(dir, "app", "main.tf"), []byte(`
-resource "terraform_data" "a" { input = "a" }
+variable "text" { default = "a" }
+resource "terraform_data" "a" { input = var.text }
 output "value" { value = terraform_data.a.output }
 `))
 	return harness.WriteFile(t, filepath.Join(dir, "chain.yaml"), []byte(`
