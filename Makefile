@@ -7,8 +7,9 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 E2E_PARALLEL ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
 # All packages but the end-to-end tests.
 PACKAGES = $(shell go list ./... | grep -v /internal/e2e)
-# These start no goroutine that shares data, so the race detector would only make their tests several times slower.
-WITHOUT_RACE = $(addprefix tfstate/internal/,chain/policy chain/policy/opa lint manual state/statefile store/cluster/etcdfile terraform/tfconfig) \
+# These tests share no data between goroutines that others do not, so the race detector would only make them several times slower.
+WITHOUT_RACE = $(addprefix tfstate/internal/,chain/policy chain/policy/opa lint manual mirror/bundle server/routewalk state/statefile \
+	store/cluster/etcdfile terraform/nesting terraform/source terraform/tfconfig) \
 	$(filter-out %/command %/logincmd %/progress,$(shell go list ./internal/cli/...))
 # The end-to-end tests also run the oldest engines that the manual promises, and a Terraform with const variables.
 ENGINE_VERSIONS = terraform@1.3.9 tofu@1.9.1 terraform@1.15.5
@@ -25,7 +26,7 @@ BENCH ?= .
 # The tag on this commit; or else the last tag and the commit's time, which package managers sort rightly.
 VERSION ?= $(patsubst v%,%,$(or $(shell git describe --tags --exact-match 2>/dev/null),$(or $(shell git describe --tags --abbrev=0 2>/dev/null),0.0.0)+git$(shell git log -1 --format=%ct)))
 
-.PHONY: build dist generate tools test test-quick test-packages test-e2e lint test-race test-differential test-dist test-systemd test-faults test-damage test-forks test-offsite bench-offsite test-upgrade test-model test-providers fuzz bench soak screenshots demo
+.PHONY: build dist generate tools test test-quick test-packages test-e2e lint test-race test-differential test-dist test-systemd test-journey test-faults test-damage test-forks test-offsite bench-offsite test-upgrade test-model test-providers fuzz bench soak screenshots demo
 
 build: ## the static binary, ./tfstate
 	CGO_ENABLED=0 go build -trimpath -o tfstate .
@@ -55,7 +56,7 @@ test-packages: ## test-quick, with the race detector, and with the tests that ne
 
 test-e2e: ## the tests of the real binary
 	@.ci/tools $(E2E_TOOLS)
-	E2E_RACE=$(if $(RACE),some) go test -vet=off -p $(E2E_PARALLEL) -timeout 18m ./internal/e2e/...
+	go test -vet=off -p $(E2E_PARALLEL) -timeout 18m ./internal/e2e/...
 
 # golangci-lint's cache holds absolute paths. A cache that two checkouts share reports the other checkout's files.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
@@ -68,7 +69,7 @@ lint:
 
 test-race: ## the tests of the real binary, with every process under the race detector
 	@.ci/tools $(E2E_TOOLS)
-	E2E_RACE=all go test -count=1 -timeout 60m ./internal/e2e/...
+	E2E_RACE=1 go test -count=1 -timeout 60m ./internal/e2e/...
 
 test-faults: ## the long fault run, with partitions, damage, reverts, clocks and disks; needs Linux, iproute2 and nftables
 	go test -tags faults -count=1 -timeout 3h -parallel $(CLUSTERS) -v ./internal/e2e/faults -run 'TestFaults(Long|Leave|Reach|Catch)' -faults.count $(FAULTS) -faults.seed $(SEED)
@@ -109,6 +110,12 @@ test-systemd: ## three hosts follow docs/operate/install.md under real systemd; 
 	$(MAKE) dist VERSION=0.0.2
 	go test -tags dist -count=1 -timeout 30m -v ./internal/e2e/packaging -run TestSystemd
 
+test-journey: ## from the first release to a lost site and its restore, under real systemd; needs what test-systemd does, and the git history
+	@.ci/tools goreleaser tofu providers gitea minio rclone
+	test -d .tools/deb/first || packaging/build-deb 0.0.1 .tools/deb/first 8501f14
+	packaging/build-deb 0.0.2 .tools/deb/current
+	go test -tags dist -count=1 -timeout 60m -v ./internal/e2e/packaging -run TestJourney
+
 test-providers: ## twenty rounds of ten parallel modules on a cold provider cache, with each engine
 	@.ci/tools terraform tofu providers
 	go test -count=1 -timeout 30m ./internal/e2e/chain -run TestColdProviderCache -cold.rounds 20
@@ -120,7 +127,7 @@ fuzz: ## every fuzz target in turn
 
 # E2E_BINARY=/path/to/tfstate measures that binary in place of one built from this checkout.
 bench: ## the figures in docs/internals/performance.md; PEER=URL and PEER_CA=FILE name a terraform-backend-etcd to measure against
-	@.ci/tools terraform tofu providers etcd terragrunt consul postgres gitea
+	@.ci/tools terraform tofu providers more-providers etcd terragrunt consul postgres gitea
 	@go test -p 1 -v ./internal/e2e/pulls ./internal/e2e/remote -run '^$$' -bench '$(BENCH)' -benchtime 1x
 	@go test ./internal/e2e/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 90m -peer '$(PEER)' -peer.ca '$(if $(PEER_CA),$(abspath $(PEER_CA)))'
 

@@ -48,6 +48,7 @@ nfpms:
       preremove: packaging/preremove
       postremove: packaging/postremove
     contents:
+      # The files under /etc never change after their first release, or dpkg would stop an upgrade to ask about them.
       - {src: packaging/tfstate.yaml, dst: /etc/tfstate/tfstate.yaml, type: config|noreplace, file_info: {mode: 0644}}
       - {src: packaging/network.env, dst: /etc/tfstate/network.env, type: config|noreplace, file_info: {mode: 0600}}
       - {src: packaging/worker.env, dst: /etc/tfstate/worker.env, type: config|noreplace, file_info: {mode: 0600}}

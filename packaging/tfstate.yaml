@@ -15,6 +15,3 @@
 # Backups belong on another disk, in a folder that the user tfstate owns.
 #backup:
 #  dir: /mnt/backups/tfstate
-#  # Every change is sent here within 10 seconds. It may also be s3:// or sftp://.
-#  offsite:
-#    - url: file:///mnt/nas/tfstate

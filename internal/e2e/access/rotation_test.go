@@ -16,7 +16,7 @@ import (
 // The cluster key is replaced while clients write and read, and none of their requests fails.
 func TestKeyRotationUnderLoad(t *testing.T) {
 	t.Parallel()
-	cluster := harness.NewCluster(t, 3, harness.QuickElections, harness.WithRaceDetector)
+	cluster := harness.NewCluster(t, 3, harness.QuickElections)
 	a, b, c := cluster.Three()
 	distributeKey(cluster.KeyFile, a, b, c)
 	cluster.Form()

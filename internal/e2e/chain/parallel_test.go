@@ -31,7 +31,8 @@ func TestColdProviderCache(t *testing.T) {
 		work := filepath.Join(project.Home, "work")
 		for range *coldRounds {
 			require.NoError(t, os.RemoveAll(work))
-			require.Regexp(t, `total +10 `, project.OK("chain", "plan", ".", "--provider-mirror", mirror, "--work-dir", work))
+			// Without --reinit, they would share one init.
+			require.Regexp(t, `total +10 `, project.OK("chain", "plan", ".", "--reinit", "--provider-mirror", mirror, "--work-dir", work))
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tfstate/internal/e2e/harness"
+	"tfstate/internal/mirror/origin/origintest"
 	"tfstate/internal/terraform/install/mirrortest"
 	"tfstate/internal/terraform/source/gittest"
 )
@@ -73,6 +74,9 @@ INSTALLED=%[1]s exec '%s' "$@"
 		project.Write("chain.yaml", harness.ChainFile("tofu", "name: m, path: m")+"engineVersion: \""+constraint+"\"\n")
 	}
 	mirror := append(slices.Clone(applyArgs), "--engine-mirror", url, "--engine-mirror-key", key)
+	cutOff := origintest.Start(t) // With no mirror, the maker's site is asked.
+	cutOff.Cut()
+	project.Env = append(project.Env, "HTTPS_PROXY="+cutOff.ProxyURL)
 	wantVersion(">= 7")
 	harness.RequireFailure(t, project.Run(applyArgs...), "tofu", ">= 7", "hint: install")
 	harness.RequireFailure(t, project.Run(mirror...), "checksum")

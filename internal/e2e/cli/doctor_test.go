@@ -52,7 +52,7 @@ func TestDoctorFindsWhatIsWrong(t *testing.T) {
 	healthy := runDoctor(a, "doctor")
 	require.Equal(t, doctor.Warn, healthy["off-site copy"], "there is none")
 	delete(healthy, "off-site copy")
-	require.Len(t, healthy, 10)
+	require.Len(t, healthy, 12)
 	for check, result := range healthy {
 		require.Equal(t, doctor.OK, result, check)
 	}

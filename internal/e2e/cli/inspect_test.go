@@ -26,7 +26,7 @@ output "o" {
 // `state diff` and `state search` understand the states of real engines, and never show a sensitive value.
 func TestLookingIntoWhatRealClientsWrite(t *testing.T) {
 	harness.ForEachEngine(t, func(t *testing.T, engine string) {
-		member := harness.StartMember(t, harness.WithRaceDetector)
+		member := harness.StartMember(t)
 		workspace := member.Workspace(engine, member.CreateToken("ci", "write:*"), "app",
 			fmt.Sprintf(withSensitiveValues, "old", 1))
 		workspace.Apply("-var", "v=hunter-one")

@@ -14,7 +14,7 @@ import (
 // Its cookie works on every member, but not for the API.
 func TestConsoleRefusesForgedRequests(t *testing.T) {
 	t.Parallel()
-	cluster := harness.StartCluster(t, harness.WithRaceDetector)
+	cluster := harness.StartCluster(t)
 	a, b, c := cluster.Three()
 	addSampleStates(a)
 	token := a.CreateToken("ann", "admin:*")

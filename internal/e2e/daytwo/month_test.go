@@ -136,7 +136,7 @@ func newTeam(t *testing.T) *team {
 	tm.addToMirror("more-providers", "hashicorp/random/3.8.1")
 	mirror := "TFSTATE_PROVIDER_MIRROR=" + tm.mirror
 	tm.Project = harness.NewProject(t, "TFSTATE_DATA_DIR="+member.DataDir(), mirror)
-	tm.StartWorkerOf(harness.Binary(t), "worker-1", append(harness.RemoteEnv(member.CreateToken("worker", "work:default"), member), mirror))
+	tm.StartWorker("worker-1", append(harness.RemoteEnv(member.CreateToken("worker", "work:default"), member), mirror))
 	tm.prod = tm.Instance(member.API(member.AdminToken()), "shop/prod")
 	tm.file = fmt.Sprintf(monthFile, tm.postgres.Port, tm.repo.FileURL())
 	tm.repo.Commit(map[string]string{

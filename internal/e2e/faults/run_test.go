@@ -60,7 +60,7 @@ var faultEnv = []string{harness.QuickElections, "TFSTATE_UPKEEP_INTERVAL=1s", "T
 
 // Two rounds of every process fault break no promise to the clients. The other tests of this package do not run beside it.
 func TestFaultsShort(t *testing.T) {
-	cluster := harness.StartCluster(t, append([]string{harness.WithRaceDetector}, faultEnv...)...)
+	cluster := harness.StartCluster(t, faultEnv...)
 	r := startRun(t, cluster, *faultSeed, contended)
 	r.inject(processFaults, 2*len(processFaults))
 	require.Empty(t, r.finish())

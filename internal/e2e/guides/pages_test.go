@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tfstate/internal/e2e/guides/page"
 	"tfstate/internal/e2e/harness"
 )
 
@@ -19,32 +20,32 @@ func TestPages(t *testing.T) {
 		files := harness.Glob(t, harness.RepoPath("docs", folder, "*.md"))
 		require.NotEmpty(t, files)
 		for _, file := range files {
-			page := path.Join(folder, filepath.Base(file))
-			steps := readSteps(t, page)
+			name := path.Join(folder, filepath.Base(file))
+			steps := readSteps(t, name)
 			if !slices.ContainsFunc(steps, isRun) || slices.ContainsFunc(steps, isUnplug) {
 				continue
 			}
-			t.Run(page, func(t *testing.T) {
+			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				reader{t: t, shell: newShell(t)}.follow(page)
+				reader{t: t, shell: newShell(t)}.follow(name)
 			})
 		}
 	}
 }
 
-func isRun(s step) bool { return s.verb != "skip" }
+func isRun(s page.Step) bool { return s.Verb != "skip" }
 
 // isUnplug is true in the page that TestAirGap runs.
-func isUnplug(s step) bool { return s.verb == "unplug" }
+func isUnplug(s page.Step) bool { return s.Verb == "unplug" }
 
 // readSteps takes a page's path under docs.
-func readSteps(t *testing.T, page string) []step {
+func readSteps(t *testing.T, name string) []page.Step {
 	t.Helper()
-	steps, err := parseSteps(harness.ReadFile(t, harness.RepoPath("docs", page)))
-	require.NoError(t, err, page)
+	steps, err := page.Steps(harness.ReadFile(t, harness.RepoPath("docs", name)))
+	require.NoError(t, err, name)
 	for _, s := range steps {
-		if s.verb == "skip" {
-			require.NotEmpty(t, s.argument, "docs/%s:%d: say why this block cannot be run", page, s.line)
+		if s.Verb == "skip" {
+			require.NotEmpty(t, s.Argument, "docs/%s:%d: say why this block cannot be run", name, s.Line)
 		}
 	}
 	return steps
@@ -58,23 +59,23 @@ type reader struct {
 	unplug func()
 }
 
-func (r reader) follow(page string) {
-	for _, s := range readSteps(r.t, page) {
-		where := fmt.Sprintf("docs/%s:%d", page, s.line)
-		switch s.verb {
+func (r reader) follow(name string) {
+	for _, s := range readSteps(r.t, name) {
+		where := fmt.Sprintf("docs/%s:%d", name, s.Line)
+		switch s.Verb {
 		case "skip":
 		case "after":
-			r.follow(path.Join(path.Dir(page), s.argument))
+			r.follow(path.Join(path.Dir(name), s.Argument))
 		case "run":
-			r.runUnseen(where, s.argument)
+			r.runUnseen(where, s.Argument)
 		case "stop":
 			r.shell.stopAll()
 		case "unplug":
 			r.unplug()
 		case "replace":
-			r.addStandIn(where, s.argument)
+			r.addStandIn(where, s.Argument)
 		case "file":
-			r.shell.save(s.argument, s.text)
+			r.shell.save(s.Argument, s.Text)
 		default:
 			r.runBlock(where, s)
 		}
@@ -95,32 +96,32 @@ func (r reader) addStandIn(where, argument string) {
 	r.shell.standIns = append(r.shell.standIns, standIn{onPage: text, inTest: value})
 }
 
-func (r reader) runBlock(where string, block step) {
-	for _, cmd := range block.commands() {
-		switch block.verb {
+func (r reader) runBlock(where string, block page.Step) {
+	for _, cmd := range block.Commands() {
+		switch block.Verb {
 		case "background":
-			printed := r.shell.start(cmd.script)
+			printed := r.shell.start(cmd.Script)
 			harness.Eventually(r.t, func() error { return compare(where, cmd, printed()) })
 		case "retry":
 			harness.Eventually(r.t, func() error { return r.try(where, cmd, true) })
 		default:
-			require.NoError(r.t, r.try(where, cmd, block.verb != "fails"))
+			require.NoError(r.t, r.try(where, cmd, block.Verb != "fails"))
 		}
 	}
 }
 
-func (r reader) try(where string, cmd command, mustSucceed bool) error {
-	printed, succeeded := r.shell.run(cmd.script)
+func (r reader) try(where string, cmd page.Command, mustSucceed bool) error {
+	printed, succeeded := r.shell.run(cmd.Script)
 	switch {
 	case mustSucceed && !succeeded:
-		return fmt.Errorf("%s: $ %s--- failed:\n%s", where, cmd.script, printed)
+		return fmt.Errorf("%s: $ %s--- failed:\n%s", where, cmd.Script, printed)
 	case !mustSucceed && succeeded:
-		return fmt.Errorf("%s: $ %s--- should have failed:\n%s", where, cmd.script, printed)
+		return fmt.Errorf("%s: $ %s--- should have failed:\n%s", where, cmd.Script, printed)
 	}
 	return compare(where, cmd, printed)
 }
 
-func compare(where string, cmd command, printed string) error {
-	return harness.Check(matches(cmd.prints, printed),
-		"%s: $ %s--- the page shows:\n%s--- it printed:\n%s", where, cmd.script, cmd.prints, printed)
+func compare(where string, cmd page.Command, printed string) error {
+	return harness.Check(page.Matches(cmd.Prints, printed),
+		"%s: $ %s--- the page shows:\n%s--- it printed:\n%s", where, cmd.Script, cmd.Prints, printed)
 }

@@ -9,16 +9,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tfstate/internal/e2e/guides/page"
 	"tfstate/internal/e2e/harness"
 )
 
 // Unlike the pages, the README builds its own binary, and uses terraform and not tofu.
 func TestReadmeWordForWord(t *testing.T) {
 	t.Parallel()
-	blocks, err := parseSteps(harness.ReadFile(t, harness.RepoPath("README.md")))
+	blocks, err := page.Steps(harness.ReadFile(t, harness.RepoPath("README.md")))
 	require.NoError(t, err)
 	require.Len(t, blocks, 4)
-	run, test, use, chain := blocks[0].text, blocks[1].text, blocks[2].text, blocks[3].text
+	run, test, use, chain := blocks[0].Text, blocks[1].Text, blocks[2].Text, blocks[3].Text
 	require.Equal(t, "make test\n", test)
 	build, serve, found := strings.Cut(run, " && ")
 	require.True(t, found)

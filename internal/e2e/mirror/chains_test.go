@@ -23,7 +23,7 @@ var suggestedCommand = regexp.MustCompile("`tfstate (mirror add [^`]+)`")
 func TestAChainUsesTheMirrorWithNoSetting(t *testing.T) {
 	harness.ForEachEngine(t, func(t *testing.T, engine string) {
 		internet := origintest.Start(t)
-		member := harness.StartMember(t, smallQuota)
+		member := harness.StartMember(t, harness.SmallQuota)
 		admin := newUser(t, internet, member.AdminToken(), member)
 		mirrored, newer := origintest.Provider("mirrored", "1.0.0"), origintest.Provider("mirrored", "1.1.0")
 		outside := origintest.Provider("outside", "2.0.0")

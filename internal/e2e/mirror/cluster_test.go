@@ -38,7 +38,7 @@ func TestTheMirrorOfThreeMembers(t *testing.T) {
 	internet := origintest.Start(t, unlisted)
 	script := "#!/bin/sh\n[ $1 = version ] && echo OpenTofu v7.1.0 && exit\nexec " + harness.Tool(t, "tofu") + ` "$@"`
 	engines, key := mirrortest.Serve(t, mirrortest.Release{Name: "tofu", Version: "7.1.0", Binary: []byte(script)})
-	cluster := harness.StartCluster(t, append(internet.Env(), smallQuota, harness.QuickElections,
+	cluster := harness.StartCluster(t, append(internet.Env(), harness.SmallQuota, harness.QuickElections,
 		"TFSTATE_ENGINE_MIRROR="+engines, "TFSTATE_ENGINE_MIRROR_KEY="+key,
 		"TFSTATE_MIRROR_UPSTREAM=true", "TFSTATE_MIRROR_ALLOWED_HOSTS=*.example.test,"+strings.TrimPrefix(engines, "http://"))...)
 	a, b, c := cluster.Three()
@@ -152,14 +152,14 @@ func TestTheMirrorOfThreeMembers(t *testing.T) {
 
 	t.Log("export carries the mirror to another cluster")
 	admin.OK("mirror", "export", "all.zip")
-	other := harness.StartMember(t, smallQuota)
+	other := harness.StartMember(t, harness.SmallQuota)
 	other.OK("mirror", "import", filepath.Join(admin.Dir, "all.zip"))
 	require.Equal(t, a.OK("mirror", "list"), other.OK("mirror", "list"))
 }
 
 func TestArchivesGiveWayToTheStates(t *testing.T) {
 	t.Parallel()
-	member := harness.StartMember(t, smallQuota)
+	member := harness.StartMember(t, harness.SmallQuota)
 	id := origintest.Provider("some", "1.0.0")
 	archive := origintest.Zip(t, id, nil)
 	project := member.Project().Write("folder/"+id.Name+"/"+id.FileName(), string(archive))

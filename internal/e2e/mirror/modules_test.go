@@ -31,7 +31,7 @@ output "versions" { value = "${module.net.version_is} ${module.part.version_is}"
 func TestModulesAreInBackupsAndTheOffsiteCopy(t *testing.T) {
 	t.Parallel()
 	offsite := "file://" + t.TempDir()
-	member := harness.StartMember(t, smallQuota, `TFSTATE_BACKUP_OFFSITE=[{url: "`+offsite+`"}]`)
+	member := harness.StartMember(t, harness.SmallQuota, harness.OffsiteTo(offsite))
 	provider := origintest.Provider("some", "1.0.0")
 	project := member.Project().Write("net/main.tf", "# net", "folder/"+provider.Name+"/"+provider.FileName(), string(origintest.Zip(t, provider, nil)))
 	project.OK("mirror", "add", "--dir", "folder")
@@ -43,7 +43,7 @@ func TestModulesAreInBackupsAndTheOffsiteCopy(t *testing.T) {
 	for _, source := range []string{member.SaveBackup(), offsite} {
 		var restored *harness.Member
 		harness.Eventually(t, func() error {
-			restored = harness.NewSingleMember(t, smallQuota)
+			restored = harness.NewSingleMember(t, harness.SmallQuota)
 			if result := restored.CLI("backup", "restore", "--key-file", key, source); result.ExitCode != 0 {
 				return errors.New(result.Output())
 			}
@@ -75,7 +75,7 @@ func TestAnExternalEtcdHasARegistryAndNoMirror(t *testing.T) {
 func TestPublishedModules(t *testing.T) {
 	t.Parallel()
 	internet := origintest.Start(t)
-	member := harness.StartMember(t, smallQuota)
+	member := harness.StartMember(t, harness.SmallQuota)
 	publisher := newUser(t, internet, member.CreateToken("publisher", "publish:acme/*"), member)
 	publisher.Write("net/terraform.tfstate", "planted", "net/.terraform/planted", "planted")
 	for _, version := range []string{"1.0.0", "1.4.0", "1.5.0-rc.1", "2.0.0"} {

@@ -15,7 +15,7 @@ func TestARemoteRunUsesTheMirrorAndTheRegistry(t *testing.T) {
 	t.Parallel()
 	noWayOut := origintest.Start(t)
 	noWayOut.Cut()
-	member := harness.StartMember(t, smallQuota, "TFSTATE_WORKER_ENABLED=false")
+	member := harness.StartMember(t, harness.SmallQuota, "TFSTATE_WORKER_ENABLED=false")
 	token := member.CreateToken("ann", "admin:*")
 	user := newUser(t, noWayOut, token, member)
 	user.OK("mirror", "add", "--dir", providertest.Packed(t, "null"))
@@ -24,7 +24,7 @@ func TestARemoteRunUsesTheMirrorAndTheRegistry(t *testing.T) {
 
 	// The harness would give the worker mirrors of its own.
 	noSettings := append(noWayOut.Env(), "TFSTATE_PROVIDER_MIRROR=", "TFSTATE_ENGINE_MIRROR=")
-	user.StartWorkerOf(harness.Binary(t), "worker", append(harness.RemoteEnv(member.CreateToken("worker", "work:default"), member), noSettings...))
+	user.StartWorker("worker", append(harness.RemoteEnv(member.CreateToken("worker", "work:default"), member), noSettings...))
 
 	user.Write("main.tf", `
 terraform {

@@ -19,7 +19,7 @@ import (
 // The worker has no engine on its PATH, no way out and no setting.
 func TestARemoteRunGetsItsEngineFromTheClusterToo(t *testing.T) {
 	harness.ForEachEngine(t, func(t *testing.T, engine string) {
-		member := harness.StartMember(t, smallQuota, "TFSTATE_WORKER_ENABLED=false")
+		member := harness.StartMember(t, harness.SmallQuota, "TFSTATE_WORKER_ENABLED=false")
 		add := func(name, version string, program []byte) {
 			id := api.ArchiveID{Name: name, Version: version, Platform: api.ThisPlatform}
 			archive := origintest.Zip(t, id, program)
@@ -41,7 +41,7 @@ func TestARemoteRunGetsItsEngineFromTheClusterToo(t *testing.T) {
 		cutOff.Cut()
 		workerEnv := append(harness.RemoteEnv(member.CreateToken("worker", "work:default"), member),
 			"HTTPS_PROXY="+cutOff.ProxyURL, "PATH="+t.TempDir(), "TFSTATE_PROVIDER_MIRROR=", "TFSTATE_ENGINE_MIRROR=")
-		admin.StartWorkerOf(harness.Binary(t), "worker-1", workerEnv)
+		admin.StartWorker("worker-1", workerEnv)
 
 		token := member.CreateToken("user", "write:acme/*", "submit:default", "modules:acme/*")
 		laptop := member.CloudWorkspace(engine, token, harness.CloudBlock, `name = "app"`,

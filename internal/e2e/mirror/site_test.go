@@ -15,9 +15,6 @@ import (
 	"tfstate/internal/mirror/origin/origintest"
 )
 
-// smallQuota keeps the mirror from asking the test's disk for 8 GiB.
-const smallQuota = "TFSTATE_CLUSTER_QUOTA=64MiB"
-
 // newUser returns the project of someone who has a token for the members, and no mirror setting. Their way out is the stand-in.
 func newUser(t *testing.T, internet *origintest.Internet, token string, members ...*harness.Member) *harness.Project {
 	t.Helper()

@@ -63,7 +63,7 @@ func BenchmarkOneMoreVersion(b *testing.B) {
 		estate.Edit()
 		began := time.Now()
 		member.Admin().Want(200, "POST", "/states/app", estate.Bytes())
-		awaitCopied(member, began, overS3(server, server.Endpoint)...)
+		member.WaitCopied(began, overS3(server, server.Endpoint)...)
 		longest = max(longest, time.Since(began))
 	}
 	stored := func() int { return len(harness.ReadFile(b, member.SaveBackup())) }
@@ -103,7 +103,7 @@ func BenchmarkRestore(b *testing.B) {
 			began = time.Now()
 			member.Admin().Want(200, "POST", fmt.Sprint("/states/s", written), fixture.Noise("L", 1, uint64(written), 1<<20))
 		}
-		awaitCopied(member, began, source...)
+		member.WaitCopied(began, source...)
 		b.Run(fmt.Sprint(states, "MiB"), func(b *testing.B) {
 			empty := harness.NewSingleMember(b)
 			b.ResetTimer()

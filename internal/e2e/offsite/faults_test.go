@@ -114,7 +114,7 @@ func destroyAfterFaults(t *testing.T, rng *rand.Rand) {
 		safe = time.Now().Add(-promise)
 	} else {
 		// A busy machine may take longer than the promise.
-		awaitCopied(cluster.Members[0], safe.Add(time.Second), overS3(server, server.Endpoint)...)
+		cluster.Members[0].WaitCopied(safe.Add(time.Second), overS3(server, server.Endpoint)...)
 	}
 	end := time.Now()
 	for _, member := range cluster.Members {

@@ -1,7 +1,6 @@
 package offsite
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,26 +21,12 @@ var s3Credentials = []string{"AWS_ACCESS_KEY_ID=" + targettest.AccessKey, "AWS_S
 
 // sendingTo returns the variables of a member with one target.
 func sendingTo(url string, more ...string) []string {
-	return append(append(more, s3Credentials...), fmt.Sprintf("TFSTATE_BACKUP_OFFSITE=[{url: %q}]", url))
+	return append(append(more, s3Credentials...), harness.OffsiteTo(url))
 }
 
 // overS3 returns the arguments with which a command reads from the server, through some endpoint.
 func overS3(server *targettest.S3, endpoint string) []string {
 	return []string{targettest.URL(endpoint), "--credentials-file", server.Settings().CredentialsFile}
-}
-
-// awaitCopied waits until the target lists a change that is not older than since, and can restore it.
-func awaitCopied(reader *harness.Member, since time.Time, source ...string) {
-	harness.Eventually(reader.TB, func() error {
-		result := reader.CLI(append([]string{"backup", "list", "--json"}, source...)...)
-		var copies []offsite.Copy
-		_ = json.Unmarshal([]byte(result.Stdout), &copies)
-		if len(copies) == 1 && len(copies[0].Problems) == 0 && !copies[0].Periods[len(copies[0].Periods)-1].Until.Before(since) {
-			return nil
-		}
-		time.Sleep(300 * time.Millisecond)
-		return fmt.Errorf("the target has nothing since %s: %s", since, result.Output())
-	})
 }
 
 func awaitProof(member *harness.Member) {
@@ -86,8 +71,8 @@ func TestThreeTargetsAtOnceAndAMomentFromEach(t *testing.T) {
 	member.OK("token", "revoke", "ci", "--yes")
 	lastWrite := time.Now()
 	member.Admin().Want(200, "POST", "/states/app", fixture.Small("L", 2, ""))
-	awaitCopied(member, lastWrite, folder)
-	awaitCopied(member, lastWrite, overSFTP...)
+	member.WaitCopied(lastWrite, folder)
+	member.WaitCopied(lastWrite, overSFTP...)
 	harness.Eventually(t, func() error {
 		warnings := strings.Join(member.ClusterStatus().Warnings, "\n")
 		return harness.Check(strings.Contains(warnings, s3), "the warnings are %q", warnings)
@@ -95,7 +80,7 @@ func TestThreeTargetsAtOnceAndAMomentFromEach(t *testing.T) {
 	require.Positive(t, member.Metric("tfstate_offsite_lag_seconds"))
 	harness.RequireFailure(t, member.CLI("doctor"))
 	proxy.Set(targettest.Healthy)
-	awaitCopied(member, lastWrite, overS3(server, server.Endpoint)...)
+	member.WaitCopied(lastWrite, overS3(server, server.Endpoint)...)
 	member.Kill()
 	require.NotContains(t, member.Log(), targettest.SecretKey)
 
@@ -124,9 +109,11 @@ func TestAServerOnAnExternalEtcdKeepsACopy(t *testing.T) {
 	key, folder := harness.NewKeyFile(t), "file://"+t.TempDir()
 	server := harness.StartExternalEtcd(t).StartServer("", "key_file: "+key+"\nbackup:\n  offsite:\n    - url: "+folder+"\n")
 	reader := harness.NewSingleMember(t)
-	awaitCopied(reader, time.Time{}, folder)
-	written := time.Now()
+	reader.WaitCopied(time.Time{}, folder)
 	server.Want(200, "POST", "/states/app", harness.SomeState)
-	awaitCopied(reader, written, folder)
-	require.Contains(t, reader.OK("backup", "verify", folder, "--key-file", key), "holds 1 state with 1 version")
+	// The time of the newest change would not tell, since the server's first proof is recorded at about the same time.
+	harness.Eventually(t, func() error {
+		verified := reader.CLI("backup", "verify", folder, "--key-file", key)
+		return harness.Check(verified.ExitCode == 0 && strings.Contains(verified.Stdout, "holds 1 state with 1 version"), "%s", verified.Output())
+	})
 }

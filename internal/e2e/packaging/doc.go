@@ -1,3 +1,3 @@
 // Package packaging tests the release archives and packages, and hosts that follow the manual under real systemd.
-// All tests have the build tag dist; `make test-dist` and `make test-systemd` run them.
+// The tests that need those have the build tag dist; `make test-dist`, `make test-systemd` and `make test-journey` run them.
 package packaging

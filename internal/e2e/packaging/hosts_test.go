@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,6 +25,7 @@ type host struct {
 	name, root, cgroup string
 	// network is the path of its namespace, which outlives a boot.
 	network string
+	nas     string
 	nspawn  *exec.Cmd
 	// init is the ID of its systemd, as seen from here.
 	init string
@@ -71,46 +71,72 @@ func removeCgroup(t *testing.T, group string) {
 	})
 }
 
-// bootHosts gives the hosts the addresses in docs/operate/install.md, and host names that are not in its member list.
-func bootHosts(t *testing.T, base string, names ...string) (hosts []*host) {
+// hubAddress is the test's own address on the hosts' network.
+const hubAddress = "10.0.0.254"
+
+// network is a bridge with hosts on it. It leads nowhere else.
+type network struct {
+	t *testing.T
+	// base is the file system of which each host gets a copy.
+	base, cgroup string
+	// nas is the folder that every host has at /mnt/nas.
+	nas string
+}
+
+func newNetwork(t *testing.T, base string) network {
 	t.Helper()
 	require.NoError(t, syscall.Mount("tmpfs", "/run", "tmpfs", 0, "")) // for nspawn's own files
-	group := ownCgroup(t)
-	const addBridge = "link add hub type bridge\naddr add 10.0.0.254/24 dev hub\nlink set hub up"
+	const addBridge = "link add hub type bridge\naddr add " + hubAddress + "/24 dev hub\nlink set hub up"
 	harness.RunWithInput(t, addBridge, harness.Tool(t, "ip"), "-batch", "-")
+	nas := t.TempDir()
+	require.NoError(t, os.Chmod(nas, 0o755))
+	return network{t: t, base: base, cgroup: ownCgroup(t), nas: nas}
+}
+
+// bootHosts gives the hosts the addresses in docs/operate/install.md, and host names that are not in its member list.
+func (n network) bootHosts(names ...string) (hosts []*host) {
+	n.t.Helper()
 	for i, name := range names {
-		machine := &host{
-			t:       t,
-			name:    name,
-			root:    filepath.Join(t.TempDir(), "root"),
-			cgroup:  filepath.Join(group, name),
-			network: "/run/netns/" + name,
-		}
-		sh(t, `ip netns add $1
-			ip link add to-$1 type veth peer name eth0 netns $1
-			ip link set to-$1 master hub up
-			printf 'link set lo up\naddr add %s/24 dev eth0\nlink set eth0 up\n' $2 | ip -n $1 -batch -
-			cp -a "$3" "$4"
-			cd "$4"
-			echo vm-$1 > etc/hostname
-			echo 127.0.0.1 localhost vm-$1 > etc/hosts
-			echo $(od -An -N16 -tx1 /dev/urandom | tr -d ' ') > etc/machine-id
-			cp -L "$5" usr/local/bin/tofu
-			chroot . useradd -m ops
-			echo 'ops ALL=(ALL) NOPASSWD: ALL' > etc/sudoers.d/ops`, name, fmt.Sprint("10.0.0.", i+1), base,
-			machine.root, harness.Tool(t, "tofu"))
-		t.Cleanup(func() {
-			if t.Failed() && machine.nspawn != nil {
-				out, _ := machine.command(context.Background(),
-					"sudo journalctl -n 60 -u tfstate -u tfstate-worker").CombinedOutput()
-				t.Logf("the journal of %s:\n%s", name, out)
-			}
-			machine.powerOff()
-		})
-		machine.boot()
-		hosts = append(hosts, machine)
+		hosts = append(hosts, n.bootHost(name, fmt.Sprint("10.0.0.", i+1)))
 	}
 	return hosts
+}
+
+func (n network) bootHost(name, address string) *host {
+	t := n.t
+	t.Helper()
+	machine := &host{
+		t:       t,
+		name:    name,
+		root:    filepath.Join(t.TempDir(), "root"),
+		cgroup:  filepath.Join(n.cgroup, name),
+		network: "/run/netns/" + name,
+		nas:     n.nas,
+	}
+	sh(t, `ip netns add $1
+		ip link add to-$1 type veth peer name eth0 netns $1
+		ip link set to-$1 master hub up
+		ip netns exec $1 sh -c 'echo 1 > /proc/sys/net/ipv4/conf/eth0/arp_notify'
+		printf 'link set lo up\naddr add %s/24 dev eth0\nlink set eth0 up\n' $2 | ip -n $1 -batch -
+		cp -a "$3" "$4"
+		cd "$4"
+		echo vm-$1 > etc/hostname
+		echo 127.0.0.1 localhost vm-$1 > etc/hosts
+		: > etc/resolv.conf
+		echo $(od -An -N16 -tx1 /dev/urandom | tr -d ' ') > etc/machine-id
+		cp -L "$5" usr/local/bin/tofu
+		chroot . useradd -m ops
+		echo 'ops ALL=(ALL) NOPASSWD: ALL' > etc/sudoers.d/ops`, name, address, n.base, machine.root, harness.Tool(t, "tofu"))
+	t.Cleanup(func() {
+		if t.Failed() && machine.nspawn != nil {
+			out, _ := machine.command(context.Background(), "sudo journalctl -n 60 -u tfstate -u tfstate-worker").CombinedOutput()
+			t.Logf("the journal of %s:\n%s", name, out)
+		}
+		machine.powerOff()
+	})
+	machine.boot()
+	t.Logf("to enter %s: nsenter --all --target %s", name, machine.init)
+	return machine
 }
 
 func (h *host) boot() {
@@ -123,7 +149,7 @@ func (h *host) boot() {
 	h.nspawn = exec.CommandContext(context.Background(), "unshare", "--time", "--monotonic", "3600", "--boottime", "3600",
 		harness.Tool(h.t, "systemd-nspawn"), "--quiet", "--boot", "--register=no", "--keep-unit", "--console=passive",
 		"--resolv-conf=off", "--link-journal=no", "--machine", "vm-"+h.name, "--network-namespace-path",
-		h.network, "--directory", h.root, "--capability=CAP_NET_ADMIN") // keepalived adds an address
+		h.network, "--directory", h.root, "--bind", h.nas+":/mnt/nas", "--capability=CAP_NET_ADMIN") // keepalived adds an address
 	h.nspawn.Stderr = os.Stderr
 	h.nspawn.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM, UseCgroupFD: true, CgroupFD: int(group.Fd())}
 	require.NoError(h.t, h.nspawn.Start())
@@ -144,6 +170,12 @@ func (h *host) powerOff() {
 		harness.WriteFile(h.t, filepath.Join(h.cgroup, "payload", "cgroup.kill"), []byte("1"))
 		h.awaitHalt()
 	}
+}
+
+// destroy takes the host off the network, and deletes its disk.
+func (h *host) destroy() {
+	h.powerOff()
+	sh(h.t, `ip link delete to-$1; ip netns delete $1; rm -r "$2"`, h.name, h.root)
 }
 
 // shutDown starts an orderly halt.
@@ -204,6 +236,9 @@ func (h *host) put(name string, content []byte) {
 	h.ok("sudo chown -R ops .")
 }
 
+// get returns a file from the user's home.
+func (h *host) get(name string) []byte { return harness.ReadFile(h.t, h.home(name)) }
+
 func hostJSON[T any](machine *host, script string) (out T, err error) {
 	result := machine.run(script + " --json")
 	if result.ExitCode != 0 {
@@ -211,13 +246,4 @@ func hostJSON[T any](machine *host, script string) (out T, err error) {
 	}
 	err = json.Unmarshal([]byte(result.Stdout), &out)
 	return out, err
-}
-
-// follow runs the first commands under a heading of docs/operate/install.md. The line in first runs before them.
-func (h *host) follow(heading, first string) string {
-	h.t.Helper()
-	page := harness.ReadFile(h.t, harness.RepoPath("docs/operate/install.md"))
-	block := regexp.MustCompile("(?s)# " + regexp.QuoteMeta(heading) + "\n.*?```sh\n(.*?)```").FindSubmatch(page)
-	require.NotNil(h.t, block, "docs/operate/install.md has no commands under %q", heading)
-	return h.ok(first + "\n" + string(block[1]))
 }

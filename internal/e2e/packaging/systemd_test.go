@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,55 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"tfstate/internal/api"
 	"tfstate/internal/e2e/harness"
 )
-
-// builtFile returns the one file that matches a pattern in a folder of the repository.
-func builtFile(t *testing.T, dir, pattern string) string {
-	t.Helper()
-	found := harness.Glob(t, harness.RepoPath(dir, pattern))
-	require.Len(t, found, 1, "%s in %s; the make target builds it", pattern, dir)
-	return found[0]
-}
-
-func (h *host) getPackage(dir string) {
-	deb := builtFile(h.t, dir, "*_"+runtime.GOARCH+".deb")
-	h.ok("rm -f tfstate_*.deb")
-	h.put(filepath.Base(deb), harness.ReadFile(h.t, deb))
-}
-
-// site is the hosts of one team.
-type site struct {
-	t     *testing.T
-	hosts []*host
-}
-
-func (s site) step(name string, do func()) {
-	s.t.Log(name)
-	do()
-}
-
-// waitHealthy waits until every member serves, at this version, and every worker asks for runs.
-func (s site) waitHealthy(version string) {
-	s.t.Helper()
-	harness.Eventually(s.t, func() error {
-		status, err := hostJSON[api.ClusterStatus](s.hosts[0], "sudo tfstate cluster status")
-		if err != nil {
-			return err
-		}
-		for _, member := range status.Members {
-			if !member.Healthy || !strings.HasPrefix(member.Version, version) {
-				return fmt.Errorf("%+v", status)
-			}
-		}
-		return harness.Check(len(status.Members) == len(s.hosts), "%+v", status)
-	})
-	for _, machine := range s.hosts {
-		machine.waitForStatus("serving as member")
-		machine.waitForOutput("systemctl show --value -p StatusText tfstate-worker", "taking the runs")
-	}
-}
 
 // Three hosts that follow the manual get a cluster that survives hangs, power cuts, reboots and an upgrade during applies.
 func TestSystemdCluster(t *testing.T) {
@@ -70,7 +22,7 @@ func TestSystemdCluster(t *testing.T) {
 	if !harness.InOwnNamespaces(t) {
 		return
 	}
-	team := site{t: t, hosts: bootHosts(t, base, "a", "b", "c")}
+	team := site{t: t, hosts: newNetwork(t, base).bootHosts("a", "b", "c")}
 	team.step("follow the manual", team.install)
 	team.step("check the units", team.checkUnits)
 	team.step("name a proxy", team.nameAProxy)
@@ -81,7 +33,7 @@ func TestSystemdCluster(t *testing.T) {
 	team.step("hang a member", team.hang)
 	team.step("power a host off", team.powerOneOff)
 	team.step("reboot all", team.rebootAll)
-	team.step("upgrade during applies", team.upgrade)
+	team.step("upgrade during applies", func() { team.upgrade("dist", team.hosts[0]) })
 	team.step("remove a member, and its package", team.remove)
 }
 
@@ -91,10 +43,9 @@ func TestSystemdOneMachine(t *testing.T) {
 	if !harness.InOwnNamespaces(t) {
 		return
 	}
-	team := site{t: t, hosts: bootHosts(t, base, "a")}
+	team := site{t: t, hosts: newNetwork(t, base).bootHosts("a")}
 	machine := team.hosts[0]
-	machine.getPackage("dist")
-	machine.follow("1. Install the package", "")
+	machine.installPackage("dist")
 	refusesToStart := func(words string) {
 		t.Helper()
 		require.NotZero(t, machine.run("sudo systemctl restart tfstate").ExitCode)
@@ -105,6 +56,10 @@ func TestSystemdOneMachine(t *testing.T) {
 	refusesToStart("key file /etc/tfstate/cluster.key is missing")
 	machine.ok("tfstate keygen > cluster.key; sudo cp cluster.key /etc/tfstate; echo 'lissen: :14443' | sudo tee /etc/tfstate/tfstate.yaml")
 	refusesToStart("lissen")
+	machine.ok(`sudo install -m 600 /dev/null /etc/tfstate/s3-credentials
+		echo 'backup: {offsite: [{url: "s3://backups/tfstate?endpoint=https://127.0.0.1:9", credentials_file: /etc/tfstate/s3-credentials}]}' |
+			sudo tee /etc/tfstate/tfstate.yaml`)
+	refusesToStart("/etc/tfstate/s3-credentials: permission denied")
 	machine.ok(`echo 'listen: ":14443"' | sudo tee /etc/tfstate/tfstate.yaml; sudo systemctl enable --now tfstate; sudo tfstate cluster init`)
 	team.waitHealthy("")
 	harness.RequireFailure(t, machine.run("tfstate state list"), "use sudo")
@@ -129,33 +84,11 @@ func TestSystemdOneMachine(t *testing.T) {
 }
 
 func (s site) install() {
+	s.formCluster(".tools/older")
 	machine := s.hosts[0]
-	for _, h := range s.hosts {
-		h.getPackage(".tools/older")
-		h.follow("1. Install the package", "")
-		require.Equal(s.t, "inactive", h.property("tfstate", "ActiveState"))
-	}
-	machine.follow("2. Write two files", "")
-	for _, h := range slices.Backward(s.hosts) {
-		h.put("cluster.key", harness.ReadFile(s.t, machine.home("cluster.key")))
-		h.put("tfstate.yaml", harness.ReadFile(s.t, machine.home("tfstate.yaml")))
-		h.follow("3. Start the members", "")
-		h.waitForStatus("is empty and waiting")
-	}
-	machine.waitForStatus("cluster init")
-	require.Contains(s.t, s.hosts[1].follow("4. Form the cluster", ""), "can survive the failure of 1 more member")
-	s.waitHealthy("0.0.1")
-	machine.put("network/main.tf", []byte(`variable "n" { default = 0 }`+"\n"+`resource "terraform_data" "n" { input = var.n }`))
-	require.Contains(s.t, machine.follow("5. Store a state", "cd network"), "Apply complete! Resources: 1 added")
-	machine.put("remote", fmt.Appendf(nil,
-		"export TFSTATE_SERVER=https://10.0.0.1:14443,https://10.0.0.2:14443,https://10.0.0.3:14443 TFSTATE_CA_FILE=~/ca.pem TFSTATE_TOKEN=%s",
-		machine.ok("sudo cat /var/lib/tfstate/ca.pem > ca.pem; sudo tfstate token create all --grant 'write:*'")))
-	machine.ok(`mkdir app; cp network/main.tf app; cd app; printf 'terraform {\n backend "http" {}\n}\n' > backend.tf; . ../remote; tfstate exec app -- tofu init`)
-}
-
-// applyScript changes the state "app" from the first host, through whichever member answers.
-func applyScript(n string) string {
-	return "cd ~/app; . ../remote; tfstate exec app -- tofu apply -var n=" + n
+	s.storeState()
+	machine.put("remote", s.remoteVariables())
+	machine.initApp()
 }
 
 func (s site) checkUnits() {
@@ -222,20 +155,6 @@ func (s site) shareAnAddress() {
 	s.waitHealthy("")
 }
 
-func (s site) submit(name, main, flags string) {
-	machine := s.hosts[0]
-	machine.put(name+"/m/main.tf", []byte(main))
-	machine.put(name+"/chain.yaml",
-		[]byte("apiVersion: tfstate/v1\nname: "+name+"\nengine: tofu\nmodules: [{name: m, path: m}]\n"))
-	machine.ok("sudo tfstate chain submit " + name + " " + flags)
-}
-
-// provisioned returns two resources. The second runs a script once the first exists.
-func provisioned(script string) string {
-	return "resource \"terraform_data\" \"first\" {}\nresource \"terraform_data\" \"second\" {\ndepends_on = [terraform_data.first]\n" +
-		"provisioner \"local-exec\" {\ncommand = <<EOF\n" + script + "\nEOF\n}\n}\n"
-}
-
 func (s site) runChainThatLooksForTheKey() {
 	secrets := []string{
 		"/etc/tfstate/cluster.key", "/run/credentials/tfstate.service/cluster.key", "/var/lib/tfstate/admin.token",
@@ -260,22 +179,6 @@ echo "members in sight: $(cat /proc/*/cmdline | tr '\0' ' ' | grep -c 'tfstate [
 	for _, machine := range s.hosts {
 		machine.ok("sudo chmod 600 /etc/tfstate/cluster.key")
 	}
-}
-
-func (h *host) workerFile(name string) string {
-	return filepath.Join(h.root, "var/lib/tfstate-worker", name)
-}
-
-// startHeldRun returns the host on which an apply has made one resource, and waits for the file NAME.proceed.
-func (s site) startHeldRun(name string) *host {
-	s.submit(name, provisioned("touch ~/"+name+"; for i in $(seq 3000); do [ -e ~/"+name+".proceed ] && break; sleep 0.1; done"),
-		"")
-	var at int
-	harness.Eventually(s.t, func() error {
-		at = slices.IndexFunc(s.hosts, func(machine *host) bool { return harness.Exists(machine.workerFile(name)) })
-		return harness.Check(at >= 0, "no worker has begun %s", name)
-	})
-	return s.hosts[at]
 }
 
 func (s site) interruptRun(name, stop string) {
@@ -362,38 +265,6 @@ func (s site) rebootAll() {
 	require.Equal(s.t, before, machine.ok("sudo tfstate state pull app"))
 }
 
-func (s site) upgrade() {
-	machine := s.hosts[0]
-	before := machine.ok("sudo tfstate state history app --json")
-	busy := s.startHeldRun("long")
-	applies := machine.command(s.t.Context(),
-		"for n in $(seq 100 1100); do [ ! -e ~/enough ] || break; "+applyScript("$n")+"; done")
-	require.NoError(s.t, applies.Err)
-	waitApplies := harness.Start(s.t, applies)
-	for _, h := range s.hosts {
-		const files = "sudo sh -c 'cat /etc/tfstate/*'"
-		settings := h.ok(files)
-		h.getPackage("dist")
-		h.follow("Upgrade", "")
-		h.waitForStatus("serving as member")
-		require.Equal(s.t, settings, h.ok(files))
-	}
-	machine.ok("touch enough")
-	applied := strings.Count(harness.RequireSuccess(s.t, waitApplies()), "Apply complete!")
-	s.t.Log(applied, "applies ran during the upgrade, and none failed")
-	require.Greater(s.t, applied, len(s.hosts))
-	after := machine.ok("sudo tfstate state history app --limit 2000 --json")
-	require.Equal(s.t, strings.Count(before, `"serial"`)+applied, strings.Count(after, `"serial"`))
-
-	harness.WriteFile(s.t, busy.workerFile("long.proceed"), nil)
-	machine.waitForOutput("sudo tfstate chain status long", api.PhaseSucceeded)
-	s.waitHealthy("0.0.2")
-	for _, h := range s.hosts {
-		require.Equal(s.t, "/usr/bin/tfstate", h.ok("sudo readlink /proc/"+h.property("tfstate-worker", "MainPID")+"/exe"),
-			"the worker has the new binary too")
-	}
-}
-
 func (s site) remove() {
 	machine := s.hosts[2]
 	s.hosts[0].ok("sudo tfstate cluster remove c --yes")
@@ -402,7 +273,7 @@ func (s site) remove() {
 	machine.waitForStatus("was removed")
 	require.Equal(s.t, "running 0", machine.property("tfstate", "SubState")+" "+machine.property("tfstate", "NRestarts"))
 
-	machine.follow("Remove", "")
+	machine.terminal().follow(installPage, "apt purge")
 	require.Equal(s.t, "inactive inactive",
 		machine.property("tfstate", "ActiveState")+" "+machine.property("tfstate-worker", "ActiveState"))
 	machine.ok("sudo test -s /etc/tfstate/cluster.key -a -s /var/lib/tfstate/etcd/member/snap/db -a ! -e /usr/bin/tfstate")

@@ -71,7 +71,7 @@ func (s *standIn) waitForSuccess(commit, context string) {
 	s.t.Helper()
 	harness.Eventually(s.t, func() (err error) {
 		s.With(func(data *forgetest.Data) {
-			err = harness.Check(data.Statuses[commit+" "+context] == "success", "the statuses are %v", data.Statuses)
+			err = harness.Check(data.Statuses[commit+" "+context].State == "success", "the statuses are %v", data.Statuses)
 		})
 		return err
 	})

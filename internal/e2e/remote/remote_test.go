@@ -46,7 +46,7 @@ type team struct {
 func newTeam(tb testing.TB, member *harness.Member, workerFor ...*harness.Member) team {
 	tb.Helper()
 	tm := team{Member: member, project: member.Project(), token: member.CreateToken("bob", "write:acme/*", "submit:default")}
-	tm.project.StartWorkerOf(harness.Binary(tb), "worker-1", harness.RemoteEnv(member.CreateToken("worker", "work:default"), workerFor...))
+	tm.project.StartWorker("worker-1", harness.RemoteEnv(member.CreateToken("worker", "work:default"), workerFor...))
 	set := tm.project.Command("secret", "set", "password")
 	set.Stdin = strings.NewReader(password)
 	harness.RequireSuccess(tb, harness.Run(tb, set))

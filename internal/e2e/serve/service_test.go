@@ -116,7 +116,7 @@ func TestAWorkerServiceFollowsItsMember(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	file := filepath.Join(dir, "handover.json")
-	member := harness.StartMember(t, harness.WithRaceDetector, "TFSTATE_WORKER_HANDOVER="+dir, "TFSTATE_WORKER_DRAIN=0s",
+	member := harness.StartMember(t, "TFSTATE_WORKER_HANDOVER="+dir, "TFSTATE_WORKER_DRAIN=0s",
 		"TFSTATE_WORKER_PASS_ENV=GATE")
 	project := member.Project()
 	startWorker := func(program, dir string, env ...string) func() harness.Result {

@@ -314,8 +314,9 @@ func TestRestoredChainsStartPaused(t *testing.T) {
 
 	restored := harness.NewSingleMember(t)
 	key := member.DataFile("cluster.key")
-	require.Contains(t, restored.CLI("backup", "restore", member.SaveBackup(), "--key-file", key).Stderr,
-		"Submitted chains are paused")
+	advice := restored.CLI("backup", "restore", member.SaveBackup(), "--key-file", key).Stderr
+	require.Contains(t, advice, "Submitted chains are paused")
+	require.Contains(t, advice, "A token that was revoked after that time works again")
 	restored.Args = append(restored.Args, "--key-file", key)
 	restored.Start()
 	restored.WaitReady()

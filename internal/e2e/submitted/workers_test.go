@@ -18,7 +18,7 @@ import (
 // A run goes on when the leader dies. It is not started twice, and its log can still be followed.
 func TestARunOutlivesTheLeader(t *testing.T) {
 	t.Parallel()
-	cluster := harness.NewCluster(t, 3, harness.WithRaceDetector)
+	cluster := harness.NewCluster(t, 3)
 	project := harness.NewProject(t).WriteGatedChain("tofu")
 	for _, member := range cluster.Members {
 		member.Env = slices.Concat(project.Env, []string{

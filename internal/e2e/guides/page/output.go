@@ -1,12 +1,10 @@
-package guides
+package page
 
 import (
 	"regexp"
 	"strings"
-	"testing"
 
 	"github.com/charmbracelet/x/ansi"
-	"github.com/stretchr/testify/require"
 )
 
 // varying is the text that differs from run to run, with the word that stands for it in a comparison.
@@ -38,8 +36,8 @@ func comparableLines(output string) []string {
 	return lines
 }
 
-// matches reports whether a command has printed what the page shows.
-func matches(shown, printed string) bool {
+// Matches reports whether a command has printed what the page shows.
+func Matches(shown, printed string) bool {
 	var pattern strings.Builder
 	for _, line := range comparableLines(shown) {
 		if line == "…\n" {
@@ -50,23 +48,4 @@ func matches(shown, printed string) bool {
 	}
 	whole := regexp.MustCompile("^" + pattern.String() + "$")
 	return whole.MatchString(strings.Join(comparableLines(printed), ""))
-}
-
-func TestComparingOutput(t *testing.T) {
-	for _, test := range []struct {
-		shown, printed string
-		want           bool
-	}{
-		{"a   2026-03-02 09:14:05  846 B  0.3s", "a 2030-01-01 00:00:00 1.2 KiB 1m2s\n", true},
-		{"…\nError: no\n…", "╷\n\x1b[31m│\x1b[0m Error: no\n╵\n", true},
-		{"…\nb", "a\na\nb\n", true},
-		{"tfs_…", "tfs_abc\n", true},
-		{"tfs_…", "tfs_abc\nmore\n", false},
-		{"", "a warning\n", false},
-		{"version 1", "version 2\n", false},
-		{"…\nb\n…", "ab\n", false},
-		{"a\nb", "b\na\n", false},
-	} {
-		require.Equal(t, test.want, matches(test.shown, test.printed), "%q and %q", test.shown, test.printed)
-	}
 }
