@@ -52,4 +52,5 @@ func TestSettingsGetTheirCommentsFromTheSampleFile(t *testing.T) {
 func TestPlainTextSurvivesAsMarkdown(t *testing.T) {
 	require.Equal(t, "admin:\\* or `admin:*`, a\\|b", tableCell("admin:* or `admin:*`, a|b"))
 	require.Equal(t, "Like\nthis:\n\n```text\na: *\n  b\n```\n\nDone.", prose("Like\nthis:\n  a: *\n    b\n\nDone."))
+	require.Equal(t, "```text\na\n\nb\n```", prose("  a\n\n  b"))
 }

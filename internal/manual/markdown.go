@@ -28,8 +28,8 @@ func escape(text string) string {
 // tableCell turns a line of plain text into the content of a table's cell.
 func tableCell(text string) string { return strings.ReplaceAll(escape(text), "|", `\|`) }
 
-// indentedLines matches an example or a list in plain text, with the empty lines around it.
-var indentedLines = regexp.MustCompile(`(?m)\n*(^(  |\t).*\n?)+\n*`)
+// indentedLines matches an example or a list in plain text, with the empty lines in it and around it.
+var indentedLines = regexp.MustCompile(`(?m)\n*(^(  |\t).*\n*)+`)
 
 // prose turns plain text into Markdown. Indented lines become a code block, so that they keep their layout.
 func prose(text string) string {
