@@ -150,7 +150,7 @@ func (e *embeddedEtcd) beginDrain(ctx context.Context, cancelRequests func(error
 func (e *embeddedEtcd) stop() error              { return e.member.Stop() }
 func (e *embeddedEtcd) serving() <-chan struct{} { return e.member.Serving() }
 func (e *embeddedEtcd) done() <-chan struct{}    { return e.member.Done() }
-func (e *embeddedEtcd) leading() bool            { return e.member.Leadership.Leading() }
+func (e *embeddedEtcd) leading() bool            { return e.member.Readiness.MayActAsLeader() }
 func (e *embeddedEtcd) checkHeadroom() error     { return e.member.Space.CheckHeadroom() }
 func (e *embeddedEtcd) roomForCopy() int64       { return e.sizeInUse() + e.cfg.Cluster.MinFreeDisk }
 
@@ -165,7 +165,7 @@ func (e *embeddedEtcd) sizeInUse() int64 {
 
 func (e *embeddedEtcd) describe() string {
 	role := "follower"
-	if e.leading() {
+	if e.member.Leadership.Leading() {
 		role = "leader"
 	}
 	return "serving as member " + e.cfg.Name + ", " + role

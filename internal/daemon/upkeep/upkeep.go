@@ -148,7 +148,7 @@ func (u *Upkeep) frequentChores(ctx context.Context) error {
 }
 
 func (u *Upkeep) leaderStep(ctx context.Context, name string, work func(context.Context) error) {
-	if u.Member.Leadership.Leading() {
+	if u.Member.Readiness.MayActAsLeader() {
 		u.step(ctx, name, work)
 	}
 }

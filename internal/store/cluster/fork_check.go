@@ -59,6 +59,8 @@ func (f *forkCheck) awaitStart(ctx context.Context, data *etcdfile.Data) error {
 			continue
 		case action == history.Rejoin:
 			return reasonOutdated
+		case isLearner(data) && (action == history.SaveAndRejoin || action == history.SaveUnsaved):
+			return reasonOutdated // To save its data, etcd would have to run alone, which a learner cannot. The data is set aside.
 		}
 		f.history.setRunning(false)
 		announced = false

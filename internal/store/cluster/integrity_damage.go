@@ -16,7 +16,7 @@ import (
 
 // When etcd finds that the members' data differs, it blames the minority. But a joiner copies the leader's
 // damage, so the majority can be the damaged one. Every stored value is authenticated, so the leader has each
-// member read its own copy, and goes by that first. Hashes decide only among copies that all pass.
+// member read its own copy, and goes by that first. Hashes decide only among copies that are alike in that.
 
 // recheckAfter is how long damage that cannot be mended is left alone, if nothing else changes.
 const recheckAfter = time.Hour
@@ -36,7 +36,7 @@ func (in *Integrity) watch(ctx context.Context, n *node) {
 		}
 		voters := in.healthyVoters(ctx, n)
 		situation := situationOf(voters)
-		if situation != unmendedIn || time.Since(lastChecked) > recheckAfter {
+		if alarmed || situation != unmendedIn || time.Since(lastChecked) > recheckAfter {
 			unmended, err := in.findDamaged(ctx, n, voters)
 			lastChecked = time.Now()
 			unmendedIn = ""
@@ -50,7 +50,10 @@ func (in *Integrity) watch(ctx context.Context, n *node) {
 				continue
 			}
 		}
-		in.clearAlarm(ctx, n)
+		// An alarm that was raised meanwhile gets a check of its own.
+		if alarmed {
+			in.clearAlarm(ctx, n)
+		}
 	}
 }
 
@@ -86,24 +89,30 @@ func (in *Integrity) findDamaged(ctx context.Context, n *node, voters []polledMe
 	if len(voters) < quorum {
 		return false, fmt.Errorf("only %d members answer", len(voters))
 	}
-	sound, err := in.soundMembers(ctx, voters, quorum)
+	passing, err := in.passingVoters(ctx, voters)
 	if err != nil {
 		return false, err
 	}
+	hash := func(of []polledMember, req hashRequest) ([]hashResponse, error) { return in.hashAll(ctx, of, req) }
+	best, err := bestCopies(voters, passing, quorum, hash)
+	if err != nil {
+		return false, err
+	}
+	noneIsSound := len(passing) == 0
 	// A member that joins afresh copies from the leader, so the leader must be sound first.
-	if len(sound) > 0 && !slices.Contains(sound, n.id()) {
+	if !slices.Contains(best, n.id()) {
 		ctx, cancel := context.WithTimeout(ctx, in.cfg.callTimeout())
 		defer cancel()
-		if err := n.server.MoveLeader(ctx, n.id(), sound[0]); err != nil {
+		if err := n.server.MoveLeader(ctx, n.id(), best[0]); err != nil {
 			return false, err
 		}
 		return false, errors.New("a member with sound data has taken over")
 	}
-	if len(sound) == 0 {
+	if noneIsSound {
 		logIfNew(in.cfg.Log, &in.logged, slog.LevelError,
 			"every member's data is damaged; the rest of it is still served", "`tfstate cluster check` names the repair")
 	}
-	states, unmended := decideDataStates(voters, sound, quorum)
+	states, unmended := decideDataStates(voters, best, noneIsSound, quorum)
 	for i, voter := range voters {
 		if states[i] != dataTrusted {
 			in.cfg.Log.Error("a member's data is damaged, and it no longer serves", "member", voter.name)
@@ -116,24 +125,21 @@ func (in *Integrity) findDamaged(ctx context.Context, n *node, voters []polledMe
 	return unmended, nil
 }
 
-// soundMembers returns the IDs of the voters whose data all authenticates.
-// If that is all of them, it returns the IDs of the majority that has the same data.
-func (in *Integrity) soundMembers(ctx context.Context, voters []polledMember, quorum int) ([]uint64, error) {
-	var sound []uint64
+// passingVoters returns the voters whose data all authenticates.
+func (in *Integrity) passingVoters(ctx context.Context, voters []polledMember) (passing []polledMember, err error) {
 	for i, check := range in.checkAll(ctx, voters) {
 		if check.Problem != "" {
 			return nil, fmt.Errorf("member %s: %s", check.Name, check.Problem)
 		}
 		if check.Damaged == 0 {
-			sound = append(sound, voters[i].MemberID)
+			passing = append(passing, voters[i])
 		}
 	}
-	if len(sound) < len(voters) {
-		return sound, nil
-	}
+	return passing, nil
+}
 
-	// The first voter hashes its newest revision, and the others hash the same one.
-	var req hashRequest
+// hashAll has the first voter hash its newest revision, and the others the same one.
+func (in *Integrity) hashAll(ctx context.Context, voters []polledMember, req hashRequest) ([]hashResponse, error) {
 	hashes := make([]hashResponse, len(voters))
 	for i, voter := range voters {
 		hash, err := callLong(ctx, in.peers, voter, hashPath, in.handleHash, req)
@@ -143,8 +149,56 @@ func (in *Integrity) soundMembers(ctx context.Context, voters []polledMember, qu
 		hashes[i] = hash
 		req.Revision = hash.Revision
 	}
-	return agreeingMajority(voters, hashes, quorum)
+	return hashes, nil
 }
+
+// hasher is Integrity.hashAll.
+type hasher func([]polledMember, hashRequest) ([]hashResponse, error)
+
+// bestCopies returns the IDs of the voters that are to serve. Without an error, there is at least one.
+//
+// A copy that has lost a key still passes, so those that pass must also agree. If they do not, or if none passes,
+// the keys of all voters decide. A damaged value does not change those.
+func bestCopies(voters, passing []polledMember, quorum int, hash hasher) ([]uint64, error) {
+	if len(passing) == 1 {
+		return []uint64{passing[0].MemberID}, nil
+	}
+	if len(passing) > 0 {
+		hashes, err := hash(passing, hashRequest{})
+		if err != nil {
+			return nil, err
+		}
+		agreeing, err := agreeingMajority(passing, hashes, min(quorum, len(passing)))
+		if err == nil || len(passing) == len(voters) {
+			return agreeing, err
+		}
+	}
+	digests, err := digestsOf(voters, hash)
+	if err != nil {
+		return nil, err
+	}
+	sameKeys, err := agreeingMajority(voters, digests, quorum)
+	if err != nil || len(passing) == 0 {
+		return sameKeys, err
+	}
+	hasOtherKeys := func(voter polledMember) bool { return !slices.Contains(sameKeys, voter.MemberID) }
+	rest := slices.DeleteFunc(slices.Clone(passing), hasOtherKeys)
+	if len(rest) == 0 || len(rest) == len(passing) {
+		return nil, errNoMajority
+	}
+	return bestCopies(voters, rest, quorum, hash)
+}
+
+// digestsOf leaves out etcd's hash, which a member of the first release sends even if it is not asked for.
+func digestsOf(voters []polledMember, hash hasher) ([]hashResponse, error) {
+	hashes, err := hash(voters, hashRequest{DigestOnly: true})
+	for i, full := range hashes {
+		hashes[i] = hashResponse{Digest: full.Digest}
+	}
+	return hashes, err
+}
+
+var errNoMajority = errors.New("no majority has the same data")
 
 // agreeingMajority returns the IDs of a quorum of voters that have the same data. The hashes are in the order of the voters.
 func agreeingMajority(voters []polledMember, hashes []hashResponse, quorum int) ([]uint64, error) {
@@ -166,26 +220,24 @@ func agreeingMajority(voters []polledMember, hashes []hashResponse, quorum int) 
 			return ids, nil
 		}
 	}
-	return nil, errors.New("no majority has the same data")
+	return nil, errNoMajority
 }
 
-// decideDataStates returns the state of each voter's data, given the IDs of those that are sound.
+// decideDataStates returns the state of each voter's data, given the IDs of the best copies.
 //
 // A member loses its vote while its data is replaced. So one is replaced at a time, and only if the quorum can do without it.
-// If no copy is sound there is nothing better to copy, and all go on serving what they can read.
-func decideDataStates(voters []polledMember, sound []uint64, quorum int) (states []dataState, unmended bool) {
+// If no copy is sound, none is replaced, and the best go on serving what they can read.
+func decideDataStates(voters []polledMember, best []uint64, noneIsSound bool, quorum int) (states []dataState, unmended bool) {
 	states = make([]dataState, len(voters))
-	canSpareOne := len(voters) > quorum
+	unmended = noneIsSound
+	mayReplaceOne := len(voters) > quorum && !noneIsSound
 	for i, voter := range voters {
 		switch {
-		case len(sound) == 0:
+		case slices.Contains(best, voter.MemberID):
 			states[i] = dataTrusted
-			unmended = true
-		case slices.Contains(sound, voter.MemberID):
-			states[i] = dataTrusted
-		case canSpareOne:
+		case mayReplaceOne:
 			states[i] = dataToReplace
-			canSpareOne = false
+			mayReplaceOne = false
 		default:
 			states[i] = dataQuarantined
 			unmended = true

@@ -4,34 +4,79 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"tfstate/internal/store/cluster/etcdfile"
 )
 
 func TestWhichCopyIsReplaced(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		// answering has a letter for each of the voters that answer, out of three.
-		answering string
-		sound     []uint64
-		want      []dataState
-		unmended  bool
+		answering   string
+		best        []uint64
+		noneIsSound bool
+		want        []dataState
+		unmended    bool
 	}{
-		"all are sound":  {answering: "abc", sound: []uint64{1, 2, 3}, want: []dataState{dataTrusted, dataTrusted, dataTrusted}},
-		"one is damaged": {answering: "abc", sound: []uint64{1, 3}, want: []dataState{dataTrusted, dataToReplace, dataTrusted}},
+		"all are sound":  {answering: "abc", best: []uint64{1, 2, 3}, want: []dataState{dataTrusted, dataTrusted, dataTrusted}},
+		"one is damaged": {answering: "abc", best: []uint64{1, 3}, want: []dataState{dataTrusted, dataToReplace, dataTrusted}},
 		"two are damaged, and go one at a time": {
-			answering: "abc", sound: []uint64{1}, want: []dataState{dataTrusted, dataToReplace, dataQuarantined}, unmended: true,
+			answering: "abc", best: []uint64{1}, want: []dataState{dataTrusted, dataToReplace, dataQuarantined}, unmended: true,
 		},
 		"the quorum needs the damaged one": {
-			answering: "ab", sound: []uint64{1}, want: []dataState{dataTrusted, dataQuarantined}, unmended: true,
+			answering: "ab", best: []uint64{1}, want: []dataState{dataTrusted, dataQuarantined}, unmended: true,
 		},
-		"none is sound": {answering: "abc", want: []dataState{dataTrusted, dataTrusted, dataTrusted}, unmended: true},
+		"none is sound": {
+			answering: "abc", best: []uint64{1, 2, 3}, noneIsSound: true, want: []dataState{dataTrusted, dataTrusted, dataTrusted}, unmended: true,
+		},
+		"none is sound, and one has other keys": {
+			answering: "abc", best: []uint64{1, 2}, noneIsSound: true, want: []dataState{dataTrusted, dataTrusted, dataQuarantined}, unmended: true,
+		},
 	} {
 		var voters []polledMember
 		for _, letter := range c.answering {
 			voters = append(voters, voter(string(letter)))
 		}
-		states, unmended := decideDataStates(voters, c.sound, majority(3))
+		states, unmended := decideDataStates(voters, c.best, c.noneIsSound, majority(3))
 		require.Equal(t, c.want, states, name)
 		require.Equal(t, c.unmended, unmended, name)
+	}
+}
+
+func TestWhichCopiesAreTheBest(t *testing.T) {
+	t.Parallel()
+	voters := []polledMember{voter("a"), voter("b"), voter("c")}
+	for name, c := range map[string]struct {
+		// passing has a letter for each copy that authenticates.
+		passing string
+		// digests are by member. A member of the first release has none.
+		digests [3]etcdfile.Digest
+		want    []uint64
+	}{
+		"all pass and agree":                   {"abc", [3]etcdfile.Digest{7, 7, 7}, []uint64{1, 2, 3}},
+		"all pass, and one has lost a key":     {"abc", [3]etcdfile.Digest{8, 7, 7}, []uint64{2, 3}},
+		"two share a damaged key":              {"c", [3]etcdfile.Digest{8, 8, 7}, []uint64{3}},
+		"one has a damaged key":                {"ab", [3]etcdfile.Digest{7, 7, 8}, []uint64{1, 2}},
+		"one that passes has lost a key":       {"ab", [3]etcdfile.Digest{8, 7, 7}, []uint64{2}},
+		"two pass, and all differ":             {"ab", [3]etcdfile.Digest{7, 8, 9}, nil},
+		"none passes":                          {"", [3]etcdfile.Digest{7, 7, 7}, []uint64{1, 2, 3}},
+		"none passes, and one has lost a key":  {"", [3]etcdfile.Digest{7, 8, 7}, []uint64{1, 3}},
+		"none passes, and all differ":          {"", [3]etcdfile.Digest{7, 8, 9}, nil},
+		"none passes, and one sends no digest": {"", [3]etcdfile.Digest{7, 0, 7}, []uint64{1, 2, 3}},
+	} {
+		var passing []polledMember
+		for _, letter := range c.passing {
+			passing = append(passing, voter(string(letter)))
+		}
+		best, err := bestCopies(voters, passing, majority(3), func(of []polledMember, _ hashRequest) (hashes []hashResponse, _ error) {
+			for _, member := range of {
+				digest := c.digests[member.MemberID-1]
+				hashes = append(hashes, hashResponse{Hash: uint32(digest), Digest: digest})
+			}
+			return hashes, nil
+		})
+		require.Equal(t, c.want, best, name)
+		require.Equal(t, c.want == nil, err != nil, name)
 	}
 }
 

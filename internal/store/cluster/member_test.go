@@ -97,5 +97,6 @@ func TestAMemberServesNothingWhileItsDataIsInDoubt(t *testing.T) {
 	} {
 		m.selfCheck.setDataState(state)
 		requireOutcome(t, wantErr, m.Readiness.WhyNotServing())
+		require.Equal(t, state == dataTrusted, m.Readiness.MayActAsLeader(), state)
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
 
 	"tfstate/internal/config"
+	"tfstate/internal/store/cluster/etcdfile"
 )
 
 // etcd keeps raft entries in memory by count, whatever their size, and reloads
@@ -207,6 +208,15 @@ func countVoters(members []*membership.Member) int {
 	}
 	return count
 }
+
+// isLearner reports whether the stored data is that of a member which has no vote, as far as it knows.
+func isLearner(data *etcdfile.Data) bool {
+	return slices.ContainsFunc(data.Members, func(member *membership.Member) bool {
+		return uint64(member.ID) == data.Log.MemberID && member.IsLearner
+	})
+}
+
+func isOnlyVoter(data *etcdfile.Data) bool { return countVoters(data.Members) == 1 && !isLearner(data) }
 
 // majority is how many of the voters make a quorum.
 func majority(voters int) int { return voters/2 + 1 }

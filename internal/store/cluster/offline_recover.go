@@ -56,6 +56,11 @@ func membersToGiveUp(ctx context.Context, cfg *Config, rec record) ([]*membershi
 		return nil, problem.New(problem.Conflict, "this member was removed from its cluster, so it cannot lead a recovery").
 			Hint("recover another member, or use `tfstate backup restore`")
 	}
+	// etcd would remove the others and not promote this one, and raft panics without a voter.
+	if isLearner(data) {
+		return nil, problem.New(problem.Conflict, "this member was still joining its cluster, so it cannot lead a recovery").
+			Hint("recover another member, or use `tfstate backup restore`")
+	}
 	others := slices.DeleteFunc(slices.Clone(members), isSelf)
 	results, err := askWhileStopped(ctx, cfg, others)
 	if err != nil {

@@ -27,6 +27,13 @@ func (r *Readiness) WhyNotServing() error {
 	return r.life.whyIdle()
 }
 
+// MayActAsLeader reports whether this member is to do the leader's work, such as pruning.
+// That acts on all members by what this one has, so its data must be beyond doubt.
+func (r *Readiness) MayActAsLeader() bool {
+	n := r.life.currentNode()
+	return n != nil && n.leading() && isClosed(r.life.serving) && r.selfCheck.requireTrusted(n) == nil
+}
+
 // Ready fails unless this member can serve a write now. Lack of space gives an error of kind NoSpace: reads still work.
 func (r *Readiness) Ready(ctx context.Context) error {
 	n, err := r.nodeInQuorum(ctx)

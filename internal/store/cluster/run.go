@@ -171,8 +171,10 @@ func (r *memberLoop) supervise(ctx context.Context, n *node) error {
 		background.Go(func() { r.integrity.watch(ctx, n) })
 	}
 	if awaitPublished(ctx, n, joining) {
-		if resumed && !r.cfg.lone() {
-			r.selfCheck.beforeServing(ctx, n)
+		if !r.cfg.lone() {
+			compared := n.server.Backend()
+			r.selfCheck.beforeServing(ctx, n, resumed)
+			background.Go(func() { r.selfCheck.afterSnapshots(ctx, n, compared) })
 		}
 		close(r.life.serving)
 	}

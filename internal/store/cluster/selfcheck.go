@@ -7,17 +7,20 @@ import (
 	"sync"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/server/v3/storage/backend"
 
 	"tfstate/internal/host/datadir"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/cluster/etcdfile"
 )
 
-// selfCheck decides whether this member's own data may be served. It checks at four points:
+// selfCheck decides whether this member's own data may be served. It checks at five points:
 //
 //   - checkFiles, on etcd's files alone;
 //   - beforeStart, on what those files hold and the other members' answers, while etcd is not running yet;
-//   - beforeServing, once etcd runs on data that it had before, and before the first request is served;
+//   - beforeServing, once etcd runs, and before the first request is served;
+//   - afterSnapshots, whenever the leader has sent it a copy of the database;
 //   - whileRunning, after each poll of the members.
 //
 // A check that finds the data unfit returns a standDownReason. The rules are in selfcheck_rules.go, and what
@@ -79,24 +82,48 @@ func (s *selfCheck) beforeStart(ctx context.Context, data *etcdfile.Data) ([]hel
 	own := s.ownData()
 	own.clusterID = data.Log.ClusterID
 	own.memberID = data.Log.MemberID
-	own.onlyVoter = countVoters(data.Members) == 1
+	own.onlyVoter = isOnlyVoter(data)
 	return results, own.checkAgainst(results)
 }
 
 // beforeServing compares this member's data with that of the voters that answer. If etcd ran its own comparison
 // at a start, a difference would stop the sound member along with the damaged one, and leave the log locked.
-func (s *selfCheck) beforeServing(ctx context.Context, n *node) {
-	voters := slices.DeleteFunc(s.poller.poll(ctx, n, helloRequest{}), func(member polledMember) bool { return !member.votes() })
+func (s *selfCheck) beforeServing(ctx context.Context, n *node, resumed bool) {
+	voters := s.pollVoters(ctx, n)
 	differs := s.keysDiffer(ctx, n, voters)
 	// etcd's comparison also covers the values. But it would wait for a silent member, and a start is safe without it.
+	// A member that has just joined has the leader's values.
 	allAnswer := !slices.ContainsFunc(voters, func(member polledMember) bool { return member.err != nil })
-	if !differs && allAnswer {
+	if !differs && allAnswer && resumed {
 		differs = n.guard.use(ctx, func(context.Context) error { return n.server.CorruptionChecker().InitialCheck() }) != nil
 	}
 	if differs && ctx.Err() == nil {
-		s.cfg.Log.Warn("this member's data differs from another's, so it waits for the leader to check both")
-		s.setDataState(dataInDoubt)
+		s.doubt()
 	}
+}
+
+// afterSnapshots compares the keys of each database that replaces the compared one, until ctx ends.
+// etcd builds its index from such a copy, so a key that is damaged in the leader's file would seem not to exist.
+func (s *selfCheck) afterSnapshots(ctx context.Context, n *node, compared backend.Backend) {
+	for wait.For(ctx, s.cfg.heartbeat()) {
+		current := n.server.Backend()
+		if current == compared {
+			continue
+		}
+		compared = current
+		if s.keysDiffer(ctx, n, s.pollVoters(ctx, n)) {
+			s.doubt()
+		}
+	}
+}
+
+func (s *selfCheck) pollVoters(ctx context.Context, n *node) []polledMember {
+	return slices.DeleteFunc(s.poller.poll(ctx, n, helloRequest{}), func(member polledMember) bool { return !member.votes() })
+}
+
+func (s *selfCheck) doubt() {
+	s.cfg.Log.Warn("this member's data differs from another's, so it waits for the leader to check both")
+	s.setDataState(dataInDoubt)
 }
 
 // keysDiffer reports whether a voter has another digest than this member has, at this member's revision.
