@@ -12,12 +12,13 @@ var (
 	UploadPart = declare[UploadParams, Upload](Spec{
 		Method: "POST", Path: "/instance/upload", Needs: byHandler("`write:chains/CHAIN/INSTANCE`, or `plan` there for a run's token"),
 		Summary:       "Store bytes for a record of the instance to refer to within an hour",
+		SharesQuorum:  true,
 		ForWorkspaces: true,
 	})
 	RecordModule = declare[RecordModuleParams, Done](Spec{
 		Method: "PUT", Path: "/instance/module", Needs: onInstance(acl.Write),
 		Summary: "Record a module's apply",
-		MaxBody: 512 << 10,
+		MaxBody: 512 << 10, SharesQuorum: true,
 	})
 	ForgetModule = declare[ForgetModuleParams, Done](Spec{
 		Method: "DELETE", Path: "/instance/module", Needs: onInstance(acl.Write),

@@ -25,6 +25,8 @@ type Spec struct {
 	Needs Need
 	// Quorum says whether a member can answer while it cannot reach a majority.
 	Quorum Quorum
+	// SharesQuorum marks an operation that each module of a run waits for. One answer of a quorum serves several of its reads.
+	SharesQuorum bool
 
 	// MaxBody limits a JSON body, in bytes. It is 64 KiB if not set.
 	MaxBody int64

@@ -22,7 +22,8 @@ var (
 	})
 	PullState = declare[VersionParams, StateFile](Spec{
 		Method: "GET", Path: "/state/content", Needs: onState(acl.Read),
-		Summary: "Read a version, byte for byte",
+		Summary:      "Read a version, byte for byte",
+		SharesQuorum: true,
 	})
 	PushState = declare[PushParams, Outcome](Spec{
 		Method: "PUT", Path: "/state/content", Needs: writeOrEndedRun,

@@ -35,6 +35,7 @@ var (
 		Method: "POST", Path: "/work/check", Needs: runToken,
 		Summary:      "Ask whether a module's plan may be applied",
 		Description:  "Once the verdict is `passed`, the run's token may write the module's state. " + planBody,
+		SharesQuorum: true,
 		MayBeUnknown: true,
 	})
 	AddChanges = declare[AddChangesParams, Done](Spec{

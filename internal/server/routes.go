@@ -26,6 +26,8 @@ type Route struct {
 	Public bool
 	// Quorum says how the caller is authenticated. Only api.QuorumAlways is sure to give a request its Services.
 	Quorum api.Quorum
+	// SharesQuorum lets one answer of a quorum serve several reads of a request. See store.ShareQuorum.
+	SharesQuorum bool
 	// Polled marks a route that clients call all the time, so that its 503s are not worth a warning each.
 	Polled bool
 	// LockUse is set on the routes that Terraform calls while it holds a lock. An expired JWT or session may still use those.

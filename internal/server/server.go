@@ -32,11 +32,15 @@ import (
 	"tfstate/internal/state"
 	"tfstate/internal/state/inspect"
 	"tfstate/internal/state/workspace"
+	"tfstate/internal/store"
 	"tfstate/internal/store/space"
 )
 
 // MaxHeaderSize limits a request's line and headers.
 const MaxHeaderSize = 32 << 10
+
+// quorumHoldsFor is short, so that a request which has waited or uploaded for long decides by recent data.
+const quorumHoldsFor = 100 * time.Millisecond
 
 // Services are what handlers work with. They exist once the store is open.
 type Services struct {
@@ -156,6 +160,9 @@ func (s *Server) serve(r *Request) (err error) {
 	}
 	if r.route.Public {
 		return r.route.Handle(r)
+	}
+	if r.route.SharesQuorum {
+		r.Request = r.WithContext(store.ShareQuorum(r.Context(), quorumHoldsFor))
 	}
 	if err := s.authenticate(r); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -23,10 +24,25 @@ const MaxLocalGets = MaxOps - 1
 
 // Read runs up to MaxOps gets as one linearizable read, unless all of them are serializable.
 func (s *Store) Read(ctx context.Context, gets ...clientv3.Op) (Snapshot, error) {
-	if s.backend.External && !slices.ContainsFunc(gets, linearizable) {
-		// One linearizable get makes the whole transaction ask a quorum. See Backend.
-		gets = append(slices.Clip(gets), clientv3.OpGet(IdentityKey, clientv3.WithCountOnly()))
+	isLinearizable := slices.ContainsFunc(gets, linearizable)
+	switch {
+	case s.backend.External && !isLinearizable && len(gets) > 0:
+		// One linearizable get makes the whole transaction ask a quorum. See Backend. Its key is one that etcd's user may read.
+		return s.read(ctx, append(slices.Clip(gets), clientv3.OpGet(string(gets[0].KeyBytes()), clientv3.WithCountOnly())))
+	case s.backend.External, !isLinearizable:
+		return s.read(ctx, gets)
+	case s.hasAskedQuorum(ctx):
+		return s.read(ctx, asSerializable(gets))
 	}
+	began := time.Now()
+	got, err := s.read(ctx, gets)
+	if err == nil {
+		s.noteQuorumRead(ctx, began)
+	}
+	return got, err
+}
+
+func (s *Store) read(ctx context.Context, gets []clientv3.Op) (Snapshot, error) {
 	resp, err := retry(ctx, s, func(ctx context.Context) (*clientv3.TxnResponse, error) {
 		return s.backend.KV.Txn(ctx).Then(gets...).Commit()
 	})

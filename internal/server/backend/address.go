@@ -29,7 +29,7 @@ func (a addressing) stateName(r *server.Request) (api.StateName, error) {
 
 // routeWithoutLock returns a route that Terraform does not call as part of a locked run.
 func (a addressing) routeWithoutLock(path string, handle handler) server.Route {
-	return server.Route{Path: path, Handle: func(r *server.Request) error {
+	return server.Route{Path: path, SharesQuorum: true, Handle: func(r *server.Request) error {
 		name, err := a.stateName(r)
 		if err != nil {
 			return err

@@ -66,6 +66,8 @@ func route[Params any](spec *api.Spec, handler func(*server.Request, Params) err
 		Quorum: spec.Quorum,
 		Polled: spec.Polled,
 		Handle: serve,
+
+		SharesQuorum: spec.SharesQuorum,
 	}
 }
 

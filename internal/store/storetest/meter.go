@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 
@@ -13,6 +14,8 @@ import (
 // Cost is work that etcd has done.
 type Cost struct {
 	Requests int
+	// QuorumReads is how many of those had a linearizable get.
+	QuorumReads int
 	// KeysCounted is how many keys lay in the ranges that were read. etcd visits each, whatever the limit.
 	KeysCounted int
 	// KeysRead is how many keys the answers held, with or without their values.
@@ -57,18 +60,24 @@ func (kv meteredKV) Txn(ctx context.Context) clientv3.Txn {
 type meteredTxn struct {
 	txn   clientv3.Txn
 	meter *Meter
+	// asksQuorum is set if it has a linearizable get.
+	asksQuorum bool
 }
 
 func (t meteredTxn) If(conditions ...clientv3.Cmp) clientv3.Txn {
-	return meteredTxn{t.txn.If(conditions...), t.meter}
+	t.txn = t.txn.If(conditions...)
+	return t
 }
 
 func (t meteredTxn) Then(ops ...clientv3.Op) clientv3.Txn {
-	return meteredTxn{t.txn.Then(ops...), t.meter}
+	t.txn = t.txn.Then(ops...)
+	t.asksQuorum = slices.ContainsFunc(ops, func(op clientv3.Op) bool { return op.IsGet() && !op.IsSerializable() })
+	return t
 }
 
 func (t meteredTxn) Else(ops ...clientv3.Op) clientv3.Txn {
-	return meteredTxn{t.txn.Else(ops...), t.meter}
+	t.txn = t.txn.Else(ops...)
+	return t
 }
 
 func (t meteredTxn) Commit() (*clientv3.TxnResponse, error) {
@@ -79,6 +88,9 @@ func (t meteredTxn) Commit() (*clientv3.TxnResponse, error) {
 	t.meter.mu.Lock()
 	defer t.meter.mu.Unlock()
 	t.meter.spent.Requests++
+	if t.asksQuorum {
+		t.meter.spent.QuorumReads++
+	}
 	for _, answer := range resp.Responses {
 		t.meter.spent.KeysCounted += int(answer.GetResponseRange().GetCount())
 		t.meter.spent.KeysRead += len(answer.GetResponseRange().GetKvs())
