@@ -56,6 +56,17 @@ type Page[T any] struct {
 	Next string `json:"next,omitempty"`
 }
 
+// Add appends an item, and reports whether the page has room for another. A limit of 0 is none.
+// If the item fills the page, the next one begins after the item's position.
+func (p *Page[T]) Add(item T, position string, limit int) (hasRoom bool) {
+	p.Items = append(p.Items, item)
+	if len(p.Items) != limit {
+		return true
+	}
+	p.Next = position
+	return false
+}
+
 // Done answers a change that has nothing more to report.
 type Done struct {
 	// Changed is false if things already were as asked.

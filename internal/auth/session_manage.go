@@ -52,11 +52,7 @@ func (s *Sessions) List(ctx context.Context, caller Caller, name string, paging 
 		}
 		session := stored.Value.toAPI(strings.TrimPrefix(key, SessionKeyPrefix), s.now())
 		session.Current = session.ID == caller.Session.ID
-		page.Items = append(page.Items, session)
-		if len(page.Items) == paging.Limit {
-			page.Next = session.ID
-		}
-		return page.Next == ""
+		return page.Add(session, session.ID, paging.Limit)
 	})
 	return page, err
 }

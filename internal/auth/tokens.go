@@ -161,11 +161,7 @@ func (t *Tokens) List(ctx context.Context, caller Caller, after string, limit in
 	}
 	keys := store.Range{Prefix: byNamePrefix, After: byNamePrefix + after}
 	err := store.Each(ctx, t.kv, keys, func(_ string, stored store.Record[tokenRecord]) bool {
-		page.Items = append(page.Items, stored.Value.toAPI(t.now()))
-		if len(page.Items) == limit {
-			page.Next = stored.Value.Name
-		}
-		return page.Next == ""
+		return page.Add(stored.Value.toAPI(t.now()), stored.Value.Name, limit)
 	})
 	return page, err
 }

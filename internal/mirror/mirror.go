@@ -154,12 +154,8 @@ func (s *Service) List(ctx context.Context, paging api.Paging) (api.Page[api.Arc
 	page := api.Page[api.Archive]{Items: []api.Archive{}}
 	keys := store.Range{Prefix: entryPrefix, After: entryPrefix + paging.After}
 	err := store.Each(ctx, s.Store, keys, func(_ string, stored store.Record[entry]) bool {
-		if len(page.Items) == paging.Limit {
-			page.Next = keyOf("", page.Items[len(page.Items)-1].ArchiveID)
-			return false
-		}
-		page.Items = append(page.Items, s.toAPI(stored.Value))
-		return true
+		listed := s.toAPI(stored.Value)
+		return page.Add(listed, keyOf("", listed.ArchiveID), paging.Limit)
 	})
 	return page, err
 }

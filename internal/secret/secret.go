@@ -275,11 +275,7 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, prefix, after st
 		if !caller.Can(acl.Read, acl.SecretPrefix+name) {
 			return true
 		}
-		page.Items = append(page.Items, rec.Value.current().view(name))
-		if len(page.Items) == limit {
-			page.Next = name
-		}
-		return page.Next == ""
+		return page.Add(rec.Value.current().view(name), name, limit)
 	})
 	return page, err
 }

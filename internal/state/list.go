@@ -94,9 +94,7 @@ func (s *Service) list(
 			if !include(snap) {
 				continue
 			}
-			page.Items = append(page.Items, snap.view())
-			if len(page.Items) == query.Limit {
-				page.Next = string(snap.name)
+			if !page.Add(snap.view(), string(snap.name), query.Limit) {
 				return page, nil
 			}
 		}
@@ -206,11 +204,7 @@ func (s *Service) Locks(ctx context.Context, caller auth.Caller, after string, l
 		if !caller.Can(acl.Read, name) {
 			return true
 		}
-		page.Items = append(page.Items, *rec.Value.view(api.StateName(name)))
-		if len(page.Items) == limit {
-			page.Next = name
-		}
-		return page.Next == ""
+		return page.Add(*rec.Value.view(api.StateName(name)), name, limit)
 	})
 	return page, err
 }

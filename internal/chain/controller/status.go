@@ -42,9 +42,7 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, query ListQuery)
 		if !caller.Can(acl.View, string(rec.id().Name())) {
 			continue
 		}
-		page.Items = append(page.Items, rec.view(workers))
-		if len(page.Items) == query.Limit {
-			page.Next = key
+		if !page.Add(rec.view(workers), key, query.Limit) {
 			break
 		}
 	}

@@ -130,18 +130,11 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, params api.ListP
 		}
 		keys.Prefix += name + " "
 	}
-	var last record
 	err := store.Each(ctx, s.Store, keys, func(_ string, stored store.Record[record]) bool {
 		if requireUse(caller, stored.Value.Name) != nil {
 			return true
 		}
-		if len(page.Items) == params.Limit {
-			page.Next = keyOf("", last.id())
-			return false
-		}
-		last = stored.Value
-		page.Items = append(page.Items, last.toAPI())
-		return true
+		return page.Add(stored.Value.toAPI(), keyOf("", stored.Value.id()), params.Limit)
 	})
 	return page, err
 }

@@ -64,9 +64,7 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, query Query) (ap
 			if !query.matches(w) {
 				continue
 			}
-			page.Items = append(page.Items, w)
-			if len(page.Items) == query.Limit {
-				page.Next = string(w.Name)
+			if !page.Add(w, string(w.Name), query.Limit) {
 				return page, nil
 			}
 		}
