@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -101,10 +102,14 @@ func (o *overview) addFromStore(r *request) error {
 // shortList takes parameters with shortPaging. The page's Next is not empty if items were left out.
 func shortList[Params, Item any](r *request, op api.Operation[Params, api.Page[Item]], params Params) (api.Page[Item], error) {
 	page, err := call(r, op, params)
-	if len(page.Items) > shortListSize {
-		return api.Page[Item]{Items: page.Items[:shortListSize], Next: "more"}, err
+	return shorten(page.Items), err
+}
+
+func shorten[Item any](items []Item) api.Page[Item] {
+	if len(items) > shortListSize {
+		return api.Page[Item]{Items: items[:shortListSize], Next: "more"}
 	}
-	return api.Page[Item]{Items: page.Items}, err
+	return api.Page[Item]{Items: items}
 }
 
 func (o *overview) addRefused(r *request) error {
@@ -145,20 +150,30 @@ func (o *overview) addChains(r *request) error {
 	return err
 }
 
-func (o *overview) addLocks(r *request) (err error) {
-	o.Locks, err = shortList(r, api.ListLocks, shortPaging)
-	for _, lock := range o.Locks.Items {
-		// The holder of a lock with a lease is alive. Otherwise the lock would have expired.
-		if lock.LeaseTTL == 0 && time.Since(lock.Since) > oldLock {
-			o.add(concern{
-				Tone: "warn", Subject: lock.Name,
-				Text: fmt.Sprintf("locked %s by %s, whose run may have died", ago(lock.Since), cmp.Or(lock.Who, lock.Actor)),
-				Link: link("/ui/state", "name", lock.Name), Action: "Open",
-			})
-		}
-	}
+func (o *overview) addLocks(r *request) error {
+	page, err := call(r, api.ListLocks, api.Paging{Limit: api.MaxPageSize})
+	o.setLocks(page.Items)
 	return err
 }
+
+// setLocks looks at more locks than it lists, since the runs that are alive must not hide one that has died.
+func (o *overview) setLocks(locks []api.Lock) {
+	o.Locks = shorten(locks)
+	old := shorten(slices.DeleteFunc(slices.Clone(locks), mayBeInUse))
+	for _, lock := range old.Items {
+		o.add(concern{
+			Tone: "warn", Subject: lock.Name,
+			Text: fmt.Sprintf("locked %s by %s, whose run may have died", ago(lock.Since), cmp.Or(lock.Who, lock.Actor)),
+			Link: link("/ui/state", "name", lock.Name), Action: "Open",
+		})
+	}
+	if old.Next != "" {
+		o.add(concern{Tone: "warn", Text: "more locks are old", Link: "/ui/locks", Action: "See all"})
+	}
+}
+
+// mayBeInUse is true for any lock with a lease. That would have expired if its holder had died.
+func mayBeInUse(lock api.Lock) bool { return lock.LeaseTTL != 0 || time.Since(lock.Since) <= oldLock }
 
 // addActivity shows the last writes. Those who may not read the audit log see a few states instead.
 func (o *overview) addActivity(r *request) (err error) {

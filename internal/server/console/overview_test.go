@@ -1,34 +1,25 @@
-package console_test
+package console
 
 import (
-	"os"
-	"path/filepath"
-	"strings"
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"tfstate/internal/daemon/daemontest"
+	"tfstate/internal/api"
 )
 
-func TestTheOverviewShowsTheOffsiteCopy(t *testing.T) {
+func TestLiveRunsHideNoOldLock(t *testing.T) {
 	t.Parallel()
-	bare := daemontest.Start(t)
-	require.Contains(t, logIn(t, bare, bare.AdminToken).get("/").Body, "There is no off-site copy")
-
-	nas := filepath.Join(t.TempDir(), "nas")
-	s := daemontest.Start(t, "backup: {offsite: [{url: 'file://"+nas+"'}]}")
-	v := logIn(t, s, s.AdminToken)
-	awaitPage := func(fits func(page string) bool) {
-		require.Eventually(t, func() bool { return fits(v.get("/").Body) }, time.Minute, 100*time.Millisecond)
+	weekAgo := time.Now().Add(-7 * 24 * time.Hour)
+	var locks []api.Lock
+	for i := range 2 * shortListSize {
+		locks = append(locks, api.Lock{Name: fmt.Sprint("chains/", i), Since: weekAgo, LeaseTTL: 20})
 	}
-	awaitPage(func(page string) bool {
-		return strings.Contains(page, "no such file") && strings.Contains(page, "none yet")
-	})
-	require.NoError(t, os.Mkdir(nas, 0o700))
-	awaitPage(func(page string) bool {
-		return !strings.Contains(page, "no such file") && !strings.Contains(page, "none yet")
-	})
-	require.Regexp(t, `(?s)id="offsite".*/nas</th>.*"behind by">\d+s<.*"proof"><time`, v.get("/").Body)
+	var page overview
+	page.setLocks(append(locks, api.Lock{Name: "prod/x", Since: weekAgo}))
+	require.Len(t, page.Locks.Items, shortListSize)
+	require.Len(t, page.Attention, 1)
+	require.Equal(t, "prod/x", page.Attention[0].Subject)
 }

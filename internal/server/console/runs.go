@@ -92,8 +92,12 @@ func showRun(r *request) error {
 	if err != nil {
 		return err
 	}
+	toCancel := acl.Write
+	if p.About.IsWorkspace() && p.Run.Speculative {
+		toCancel = acl.Plan
+	}
 	switch {
-	case p.Run.HasEnded() || r.requireOnChain(acl.Write) != nil:
+	case p.Run.HasEnded() || r.requireOnChain(toCancel) != nil:
 	case p.About.IsWorkspace():
 		p.CancelRemote = p.About.Link("/ui/workspace/cancel", "run", p.Run.Name)
 	default:

@@ -30,11 +30,15 @@ func sessionActions() []action {
 const aboutRevoking = "That takes effect on every member at once. An apply that is using it will not be able to save."
 
 func askRevokeSession(r *request) (question, error) {
-	sessions, err := client.List(r.Context(), r.client(), api.ListSessions, api.ListSessionsParams{}, 0)
+	id := r.query.Get("id")
+	// The list is by ID, so the session is among the first that follow the ID without its last letter.
+	nearID := api.Paging{After: id[:max(len(id)-1, 0)]}
+	page, err := client.Call(r.Context(), r.client(), api.ListSessions, api.ListSessionsParams{Paging: nearID})
 	if err != nil {
 		return question{}, err
 	}
-	i := slices.IndexFunc(sessions, func(s api.Session) bool { return s.ID == r.query.Get("id") })
+	sessions := page.Items
+	i := slices.IndexFunc(sessions, func(s api.Session) bool { return s.ID == id })
 	if i < 0 {
 		return question{}, problem.New(problem.NotFound, "that session has ended, or is not one that you may see")
 	}
