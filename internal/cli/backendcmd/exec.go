@@ -71,34 +71,35 @@ func runExec(cmd *cobra.Command, args []string) error {
 	if process.Err != nil {
 		return problem.New(problem.Invalid, "cannot run %q: %w", argv[0], errors.Unwrap(process.Err)).Hint("install it, or give its path")
 	}
-	if err := checkBeforeRun(cmd, conn, name, argv); err != nil {
+	bypassesGateway, err := checkBeforeRun(cmd, conn, name, argv)
+	if err != nil {
 		return err
 	}
-	return runWithGateway(cmd, conn, name, process)
+	return runWithGateway(cmd, conn, name, process, bypassesGateway)
 }
 
 // checkBeforeRun finds a wrong backend, address, token or grant before the command does something that it cannot save.
-func checkBeforeRun(cmd *cobra.Command, conn *command.Connection, name api.StateName, argv []string) error {
+func checkBeforeRun(cmd *cobra.Command, conn *command.Connection, name api.StateName, argv []string) (bypassesGateway bool, err error) {
 	servers := conn.Servers
 	if conn.Local != nil {
 		servers = []string{conn.Local.URL, conn.Local.PublicURL}
 	}
-	bypassesGateway, err := checkBackend(argv, name, servers)
+	bypassesGateway, err = checkBackend(argv, name, servers)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if bypassesGateway {
 		command.Say(cmd, "tfstate: the backend block names a member, so this run has no failover and no heartbeat; an empty block has both")
 	}
 	_, err = client.Call(cmd.Context(), conn.Client, api.GetState, api.OfState(name))
 	if problem.KindOf(err) == problem.NotFound {
-		return nil
+		return bypassesGateway, nil
 	}
-	return err
+	return bypassesGateway, err
 }
 
 // runWithGateway runs the process, and returns its exit status as a command.ExitStatus.
-func runWithGateway(cmd *cobra.Command, conn *command.Connection, name api.StateName, process *exec.Cmd) error {
+func runWithGateway(cmd *cobra.Command, conn *command.Connection, name api.StateName, process *exec.Cmd, bypassesGateway bool) error {
 	retrying, err := conn.RetryingClient(cmd)
 	if err != nil {
 		return err
@@ -133,8 +134,7 @@ func runWithGateway(cmd *cobra.Command, conn *command.Connection, name api.State
 	if err != nil {
 		return err
 	}
-	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, gateway.EnvPrefix) })
-	process.Env = slices.Concat(inherited, trust, stateGateway.Env())
+	process.Env = environment(os.Environ(), slices.Concat(trust, stateGateway.Env()), bypassesGateway)
 	process.Stdin, process.Stdout, process.Stderr = os.Stdin, os.Stdout, os.Stderr
 	runErr := child.Run(ctx, process, reach)
 	stateGateway.Close()
@@ -147,6 +147,16 @@ func runWithGateway(cmd *cobra.Command, conn *command.Connection, name api.State
 		return runErr
 	}
 	return command.ExitStatus(child.ExitCode(process.ProcessState))
+}
+
+// environment replaces the inherited settings of the http backend with the gateway's.
+// A run that bypasses the gateway has to wait out an outage by itself, so its retries are left alone.
+func environment(inherited, ofGateway []string, bypassesGateway bool) []string {
+	isLeftAlone := func(entry string) bool {
+		return bypassesGateway && strings.HasPrefix(entry, gateway.EnvPrefix+"RETRY_")
+	}
+	isReplaced := func(entry string) bool { return strings.HasPrefix(entry, gateway.EnvPrefix) && !isLeftAlone(entry) }
+	return slices.Concat(slices.DeleteFunc(slices.Clone(inherited), isReplaced), slices.DeleteFunc(slices.Clone(ofGateway), isLeftAlone))
 }
 
 func lostWrite(name api.StateName) error {

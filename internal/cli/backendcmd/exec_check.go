@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,7 +32,7 @@ func checkBackend(argv []string, name api.StateName, servers []string) (bypasses
 	}
 	if overridesBackend(argv) {
 		return false, problem.New(problem.Invalid, "-backend-config would take this run away from %s", name).
-			Hint("leave it out; exec supplies the address and the token")
+			Hint("leave it out, also of TF_CLI_ARGS and TF_CLI_ARGS_init; exec supplies the address and the token")
 	}
 	dir := workingDir(argv)
 	module, err := tfconfig.ReadDir(dir, engineOf(argv))
@@ -61,24 +62,48 @@ func ignoresBackend(argv []string) bool {
 	return false
 }
 
+// shellCommand matches one command of a line such as the argument of `sh -c`.
+var shellCommand = regexp.MustCompile(`[^;&|\n()]+`)
+
+// commandsIn returns the words of each command in some arguments, without quotes.
+// It looks inside each argument too, as in `sh -c "tofu init && tofu apply"`.
+func commandsIn(args ...string) (commands [][]string) {
+	unquote := strings.NewReplacer(`"`, "", "'", "")
+	for _, command := range shellCommand.FindAllString(strings.Join(args, " "), -1) {
+		commands = append(commands, strings.Fields(unquote.Replace(command)))
+	}
+	return commands
+}
+
 // overridesBackend reports whether a -backend-config could send the state elsewhere.
-// It looks inside each argument too, as in `sh -c "tofu init -backend-config=FILE"`.
 func overridesBackend(argv []string) bool {
-	for i, arg := range argv {
-		_, value, found := strings.Cut(arg, "-backend-config")
-		if !found {
-			continue
-		}
-		if value == "" && i+1 < len(argv) {
-			value = argv[i+1]
-		}
-		key, _, isPair := strings.Cut(strings.TrimLeft(value, "= "), "=")
-		// What is not KEY=VALUE is a file, which may hold anything.
-		if !isPair || slices.Contains(overridingSettings, key) {
-			return true
+	commands := commandsIn(argv...)
+	if mayRunInit(argv) {
+		commands = slices.Concat(commands, commandsIn(os.Getenv("TF_CLI_ARGS")), commandsIn(os.Getenv("TF_CLI_ARGS_init")))
+	}
+	for _, words := range commands {
+		for i, word := range words {
+			_, value, found := strings.Cut(word, "-backend-config")
+			if !found {
+				continue
+			}
+			if value == "" && i+1 < len(words) {
+				value = words[i+1]
+			}
+			key, _, isPair := strings.Cut(strings.TrimPrefix(value, "="), "=")
+			// What is not KEY=VALUE is a file, which may hold anything.
+			if !isPair || slices.Contains(overridingSettings, key) {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+// mayRunInit is true for any script.
+func mayRunInit(argv []string) bool {
+	isEngine := slices.Contains([]string{tfconfig.Terraform, tfconfig.Tofu}, filepath.Base(argv[0]))
+	return !isEngine || slices.Contains(argv, "init")
 }
 
 // workingDir returns the folder that the last -chdir names, or the current one.

@@ -23,16 +23,13 @@ var (
 	manyUnitsWord = regexp.MustCompile(`^(--?(a|all|graph|filter-affected)(=(1|t|T|true|TRUE|True))?|--?filters?(-file)?(=.*)?|(run|plan|apply|destroy|output|validate)-all)$`)
 	// dependencyBlock makes terragrunt read the outputs of another unit.
 	dependencyBlock = regexp.MustCompile(`(?m)^\s*dependency\s+"`)
-	// shellCommand matches one command of a line such as the argument of `sh -c`.
-	shellCommand = regexp.MustCompile(`[^;&|\n()]+`)
 )
 
 // checkTerragrunt fails if the command would give one state to several units of Terragrunt.
 func checkTerragrunt(argv []string, name api.StateName) error {
 	const hint = "give each unit its own address in its remote_state block, as `tfstate backend NAME` prints it, " +
 		"and run terragrunt without exec; or make the units the modules of a chain"
-	for _, command := range shellCommand.FindAllString(strings.Join(argv, " "), -1) {
-		words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(command))
+	for _, words := range commandsIn(argv...) {
 		start := slices.IndexFunc(words, func(word string) bool { return filepath.Base(word) == terragrunt })
 		if start < 0 {
 			continue

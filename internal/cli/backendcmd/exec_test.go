@@ -60,6 +60,30 @@ func TestARunThatWouldNotUseTheStateIsRefused(t *testing.T) {
 	}
 }
 
+func TestBackendConfigIsFoundInScriptsAndVariables(t *testing.T) {
+	for script, overrides := range map[string]bool{
+		`tofu init -backend-config="address=https://x" && tofu apply`:     true,
+		`tofu init -backend-config=prod.hcl && tofu apply -var x=1`:       true,
+		`tofu init -backend-config prod.hcl; tofu apply -var x=1`:         true,
+		`tofu init -backend-config=retry_max=5 -backend-config=address=x`: true,
+		`TF_CLI_ARGS_init='-backend-config=address=x' tofu init`:          true,
+		`tofu init -backend-config 'retry_max=5' && tofu apply`:           false,
+	} {
+		require.Equal(t, overrides, overridesBackend([]string{"sh", "-c", script}), script)
+	}
+	t.Setenv("TF_CLI_ARGS_init", "-upgrade -backend-config=address=x")
+	require.True(t, overridesBackend([]string{"./deploy.sh"}))
+	require.True(t, overridesBackend([]string{"tofu", "-chdir=app", "init"}))
+	require.False(t, overridesBackend([]string{"tofu", "apply"}))
+}
+
+func TestARunThatBypassesTheGatewayKeepsItsOwnRetries(t *testing.T) {
+	inherited := []string{"HOME=/h", "TF_HTTP_ADDRESS=other", "TF_HTTP_RETRY_MAX=9"}
+	ofGateway := []string{"TF_HTTP_ADDRESS=gateway", "TF_HTTP_RETRY_WAIT_MIN=0"}
+	require.Equal(t, []string{"HOME=/h", "TF_HTTP_ADDRESS=gateway", "TF_HTTP_RETRY_WAIT_MIN=0"}, environment(inherited, ofGateway, false))
+	require.Equal(t, []string{"HOME=/h", "TF_HTTP_RETRY_MAX=9", "TF_HTTP_ADDRESS=gateway"}, environment(inherited, ofGateway, true))
+}
+
 func TestABlockThatNamesTheSameStateIsAllowed(t *testing.T) {
 	enterModule(t, httpBackend(member+"/states/s", member+"/states/s"))
 	bypassesGateway, err := check("tofu apply")

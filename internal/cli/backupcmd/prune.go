@@ -34,6 +34,11 @@ moment of each copy always stays. The leader does this daily, unless the target 
 		}
 		defer source.Target.Close()
 		cutoff := time.Now().Add(-retention)
+		if !*dryRun && command.AsksPerson(cmd) {
+			if err := command.Confirm(cmd, "Remove for good what is needed only to restore a moment before %s?", command.LocalTime(cutoff)); err != nil {
+				return err
+			}
+		}
 		pruned, err := source.Prune(cmd.Context(), cutoff, *dryRun)
 		if err != nil {
 			return err

@@ -4,12 +4,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"tfstate/internal/api"
+	"tfstate/internal/cli/command"
 	"tfstate/internal/client"
 )
 
 func newReject() *cobra.Command {
 	cmd := &cobra.Command{Use: "reject NAME", Short: "Throw away the plan that awaits approval"}
 	digest := cmd.Flags().String("plan", "", "reject it only if its `digest` begins like this")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return command.RequireFilled(cmd, "plan") }
 	return withChange(cmd, change{
 		done:      "Rejected the plan of %s.",
 		unchanged: "%s has no plan.",

@@ -2,7 +2,6 @@ package chaincmd
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -68,7 +67,7 @@ func showAndConfirm(cmd *cobra.Command, comparisons []api.Comparison) error {
 		}
 		dropsFlag = dropsFlag || slices.ContainsFunc(comparison.Differences, func(d api.Difference) bool { return d.Flag && d.Action == api.Removed })
 	}
-	if !dropsFlag || !command.IsTerminal(os.Stdin) || !command.IsTerminal(os.Stderr) {
+	if !dropsFlag || !command.AsksPerson(cmd) {
 		return nil
 	}
 	return command.Confirm(cmd, "Submit it without a value that the last submission was given?")

@@ -90,6 +90,7 @@ func TestApproveNamesAPlanAndRejectDoesNot(t *testing.T) {
 	require.Equal(t, []api.ApproveParams{{InstanceID: platform, Plan: "0123456789ab"}}, commandtest.Calls(cli, api.ApproveChain))
 
 	commandtest.Reply(cli, api.RejectChain, api.Done{Changed: true})
+	require.Contains(t, cli.Fails("chain", "reject", "platform", "--plan", " "), "--plan is empty")
 	require.Equal(t, "Rejected the plan of platform.\n", cli.OK("chain", "reject", "platform"))
 	require.Equal(t, []api.RejectParams{{InstanceID: platform}}, commandtest.Calls(cli, api.RejectChain))
 }

@@ -25,13 +25,16 @@ const (
 
 func addWaitFlags(cmd *cobra.Command) {
 	cmd.Flags().Bool("wait", false, "follow the run, until the chain has succeeded, has failed or awaits approval")
-	cmd.Flags().String("timeout", "", "with --wait, fail after this `duration`; the run goes on")
+	cmd.Flags().String("timeout", "", "with --wait, fail after this `duration`; the run goes on ($TFSTATE_TIMEOUT)")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("timeout") && !command.BoolFlag(cmd, "wait") {
+		if command.BoolFlag(cmd, "wait") {
+			_, err := command.DurationSetting(cmd, "timeout", 0)
+			return err
+		}
+		if cmd.Flags().Changed("timeout") {
 			return command.UsageError(cmd, "--timeout needs --wait")
 		}
-		_, err := command.DurationSetting(cmd, "timeout", 0)
-		return err
+		return nil
 	}
 }
 

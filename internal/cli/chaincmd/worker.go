@@ -79,13 +79,14 @@ func runWorker(cmd *cobra.Command, given workerFlags, log *slog.Logger) error {
 	}
 	cfg.Log = log
 	cfg.InMember = target.Local != nil && command.Setting(cmd, "token") == ""
-	if cfg.InMember {
-		log.Warn("this worker can read the member's data directory, so it takes only chains submitted with admin:*",
-			"hint", "run it as another user, with --server and a token")
-	}
-	if target.LoggedIn {
-		log.Warn("this worker uses your login, and the modules that it runs can read that",
-			"hint", "run it as another user, with --server and a token")
+	const hint = "run it as another user, with --server and a token"
+	switch {
+	case cfg.InMember:
+		log.Warn("this worker can read the member's data directory, so it takes only chains submitted with admin:*", "hint", hint)
+	case target.Local != nil:
+		log.Warn("this worker can read the member's data directory, and so can the modules that it runs", "hint", hint)
+	case target.LoggedIn:
+		log.Warn("this worker uses your login, and the modules that it runs can read that", "hint", hint)
 	}
 	c := client.New(target.Config)
 	cfg.Connect = func() worker.Connection { return worker.Connection{Claims: c, Runs: c, Authority: target.Authority} }

@@ -28,6 +28,11 @@ func Confirm(cmd *cobra.Command, format string, args ...any) error {
 	return context.Cause(cmd.Context())
 }
 
+// AsksPerson reports whether a question would reach a person. It is for commands that scripts may call without --yes.
+func AsksPerson(cmd *cobra.Command) bool {
+	return !BoolFlag(cmd, "yes") && IsTerminal(os.Stdin) && IsTerminal(os.Stderr)
+}
+
 // ConfirmUnchanged is Confirm for something that others may change while the question is open.
 // Describe says how it stands and who has made it so. If that differs afterwards, nothing is to be done.
 func ConfirmUnchanged(cmd *cobra.Command, describe func() (string, error), format string, args ...any) error {

@@ -3,10 +3,12 @@ package command
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"tfstate/internal/config"
 )
@@ -38,9 +40,18 @@ func BoolFlag(cmd *cobra.Command, flag string) bool {
 func RequireFilled(cmd *cobra.Command, flags ...string) error {
 	for _, name := range flags {
 		flag := cmd.Flag(name)
-		if flag.Changed && flag.Value.String() == "" {
+		if flag.Changed && isBlank(flag.Value) {
 			return UsageError(cmd, "--%s is empty", name)
 		}
 	}
 	return nil
+}
+
+// isBlank is also true for a list that has no item, or a blank one.
+func isBlank(value pflag.Value) bool {
+	items := []string{value.String()}
+	if list, ok := value.(pflag.SliceValue); ok {
+		items = list.GetSlice()
+	}
+	return len(items) == 0 || slices.ContainsFunc(items, func(item string) bool { return strings.TrimSpace(item) == "" })
 }

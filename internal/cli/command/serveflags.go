@@ -7,7 +7,7 @@ import (
 )
 
 // clientOnlyFlags are inherited by every command, but mean nothing to one that takes the settings of serve.
-var clientOnlyFlags = []string{"server", "token", "ca-file"}
+var clientOnlyFlags = []string{"server", "token", "ca-file", "client-certificate", "client-key"}
 
 // AddServeFlags gives a command the flags of serve.
 func AddServeFlags(cmd *cobra.Command) *cobra.Command {

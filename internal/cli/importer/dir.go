@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"tfstate/internal/host/disk"
 	"tfstate/internal/host/textfile"
 	"tfstate/internal/problem"
 	"tfstate/internal/state/legacy"
@@ -30,10 +31,13 @@ func FindFiles(dir string) ([]legacy.Candidate, error) {
 		file := filepath.Join(dir, name)
 		switch {
 		case walkErr != nil:
-			found = append(found, unreadableFolder(file, name, walkErr))
-		case entry.IsDir() && (entry.Name() == ".terraform" || entry.Name() == ".git"):
-			return fs.SkipDir // The terraform.tfstate in .terraform holds a backend's settings, and is not a state.
-		case !entry.IsDir() && strings.EqualFold(path.Ext(name), extension):
+			found = append(found, unreadFolder(file, name, textfile.Failure("folder", file, walkErr)))
+		case isToolsFolder(entry):
+			return fs.SkipDir
+		case disk.IsLinkToFolder(file, entry) && holdsStates(file):
+			found = append(found, unreadFolder(file, name, problem.New(problem.Invalid, "it is a link to a folder with states, and links are not followed").
+				Hint("import that folder by itself")))
+		case isState(name, entry):
 			found = append(found, legacy.Candidate{
 				Source: file,
 				Name:   name[:len(name)-len(extension)],
@@ -45,12 +49,36 @@ func FindFiles(dir string) ([]legacy.Candidate, error) {
 	return found, err
 }
 
-// unreadableFolder returns a candidate that fails to be read. So the import reports the folder, and goes on with the rest.
-func unreadableFolder(folder, name string, err error) legacy.Candidate {
+// holdsStates reports whether a state file lies in a folder or below it. Many a link leads only to shared modules.
+func holdsStates(dir string) (found bool) {
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil, isState(name, entry):
+			found = true
+			return fs.SkipAll
+		case isToolsFolder(entry):
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return found
+}
+
+func isState(name string, entry fs.DirEntry) bool {
+	return !entry.IsDir() && strings.EqualFold(path.Ext(name), extension)
+}
+
+// isToolsFolder is true for .terraform too. Its terraform.tfstate holds a backend's settings, and is not a state.
+func isToolsFolder(entry fs.DirEntry) bool {
+	return entry.IsDir() && (entry.Name() == ".terraform" || entry.Name() == ".git")
+}
+
+// unreadFolder returns a candidate that fails to be read. So the import reports the folder, and goes on with the rest.
+func unreadFolder(folder, name string, err error) legacy.Candidate {
 	return legacy.Candidate{
 		Source: folder,
 		Name:   name,
-		Read:   func(context.Context) ([]byte, error) { return nil, textfile.Failure("folder", folder, err) },
+		Read:   func(context.Context) ([]byte, error) { return nil, err },
 	}
 }
 

@@ -124,3 +124,16 @@ func TestFindFiles(t *testing.T) {
 	_, err = FindFiles(found[1].Source)
 	require.ErrorContains(t, err, "is not a folder")
 }
+
+func TestALinkToAFolderWithStatesIsReported(t *testing.T) {
+	dir, states := t.TempDir(), t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(states, "app.tfstate"), nil, 0o600))
+	require.NoError(t, os.Symlink(states, filepath.Join(dir, "prod")))
+	require.NoError(t, os.Symlink(t.TempDir(), filepath.Join(dir, "modules")))
+	found, err := FindFiles(dir)
+	require.NoError(t, err)
+	require.Len(t, found, 1)
+	require.Equal(t, "prod", found[0].Name)
+	_, err = found[0].Read(t.Context())
+	require.ErrorContains(t, err, "links are not followed")
+}

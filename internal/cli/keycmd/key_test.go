@@ -99,6 +99,20 @@ func TestRetireLosesNoKeyThatWasAddedDuringTheQuestion(t *testing.T) {
 	require.Equal(t, []string{"old", "active"}, statuses(t, path, keyring.Generation))
 }
 
+func TestActivateLosesNoKeyThatWasAddedWhileItAskedTheMembers(t *testing.T) {
+	cli, path := newKeyFile(t)
+	cli.OK("key", "add")
+	ring := load(t, path)
+	other := filepath.Join(t.TempDir(), "other.key")
+	require.NoError(t, os.WriteFile(other, ring.Marshal(), 0o600))
+	cli.OK("key", "add", "--authority", "--key-file", other)
+	commandtest.Handle(cli, api.GetCluster, func(api.NoParams) (api.ClusterStatus, error) {
+		return api.ClusterStatus{Quorum: true, Members: []api.Member{memberWith("a", ring)}}, os.Rename(other, path)
+	})
+	require.Contains(t, cli.Fails("key", "activate"), "has changed meanwhile")
+	require.Equal(t, []string{"active", "added"}, statuses(t, path, keyring.ClientAuthority))
+}
+
 // stepWithoutWait returns a top-level command for a step that does not wait for the members to catch up.
 func stepWithoutWait(use string, step func(rotation) error) func() *cobra.Command {
 	return func() *cobra.Command {

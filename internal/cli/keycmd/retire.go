@@ -1,7 +1,6 @@
 package keycmd
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -37,7 +36,7 @@ func retire(r rotation) error {
 	if err := r.requireNoPendingFork(); err != nil {
 		return err
 	}
-	if err := command.ConfirmUnchanged(r.cmd, r.describeFile, "Remove %s %v from %s?", r.kind, older, r.path); err != nil {
+	if err := command.Confirm(r.cmd, "Remove %s %v from %s?", r.kind, older, r.path); err != nil {
 		return err
 	}
 	ring, err := r.ring.Retire(r.kind)
@@ -55,18 +54,6 @@ func retire(r rotation) error {
 	}
 	return r.saveAndReport(ring, "Retired the old generation. Copy the file to every member and to its safe place. "+
 		"Older backups open only with %s: move that to the safe place, and keep it as long as them.", copyPath)
-}
-
-// describeFile reads the key file anew. Saving over a key that another command has just added would lose that key.
-func (r rotation) describeFile() (string, error) {
-	ring, err := keyring.Load(r.path)
-	if err != nil {
-		return "", err
-	}
-	generations, generation := ring.IDs(keyring.Generation)
-	authorities, authority := ring.IDs(keyring.ClientAuthority)
-	const format = "%s holds the generations %v and the authorities %v, of which %s and %s are active"
-	return fmt.Sprintf(format, r.path, generations, authorities, generation, authority), nil
 }
 
 // requireNoPendingFork fails while a member has a saved copy of forked data, which only the generation of that time opens.

@@ -1,9 +1,8 @@
 package keycmd
 
 import (
-	"os"
+	"bytes"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -121,6 +120,9 @@ func (r rotation) notReadyError(member, notReady string) error {
 
 // saveAndReport replaces the key file with ring, and says what has been done.
 func (r rotation) saveAndReport(ring *keyring.Ring, format string, args ...any) error {
+	if err := r.requireFileUnchanged(); err != nil {
+		return err
+	}
 	if err := replaceKeyFile(r.path, ring); err != nil {
 		return err
 	}
@@ -131,22 +133,24 @@ func (r rotation) saveAndReport(ring *keyring.Ring, format string, args ...any) 
 	return printErr
 }
 
+// requireFileUnchanged reads the key file anew. Saving over a key that another command has just added would lose that key.
+func (r rotation) requireFileUnchanged() error {
+	now, err := keyring.Load(r.path)
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(now.Marshal(), r.ring.Marshal()) {
+		return problem.New(problem.Conflict, "nothing was done, since %s has changed meanwhile", r.path).
+			Hint("see `tfstate key list`, and run the command again")
+	}
+	return nil
+}
+
 // replaceKeyFile writes behind any link, and keeps the file's owner and mode, so that the service can still read it.
 func replaceKeyFile(path string, ring *keyring.Ring) error {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	if err := disk.WriteFile(path, ring.Marshal(), info.Mode().Perm()); err != nil {
-		return err
-	}
-	owner, ok := info.Sys().(*syscall.Stat_t)
-	if !ok {
-		return nil
-	}
-	return os.Chown(path, int(owner.Uid), int(owner.Gid))
+	return disk.Replace(path, ring.Marshal())
 }

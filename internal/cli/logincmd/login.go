@@ -71,6 +71,10 @@ func runLogin(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	sayWhatChanges(cmd, previous, next)
+	// No later logout would know of the token that this login replaces.
+	if err := takeFromEngines(previous); err != nil {
+		return err
+	}
 	return giveToEngines(cmd, next)
 }
 

@@ -132,6 +132,17 @@ func TestAfterALoginNoCommandNeedsASetting(t *testing.T) {
 	require.Equal(t, "You are not logged in.\n", l.OK("logout"))
 }
 
+func TestASecondLoginLeavesNoTokenOfTheFirst(t *testing.T) {
+	l := newLaptop(t)
+	first := profile.Profile{Servers: []string{"https://first.invalid"}, Token: "of-the-first"}
+	require.NoError(t, os.MkdirAll(profile.Dir(), 0o700))
+	require.NoError(t, first.Save())
+	write(t, l.credentialsFile, `{"credentials": {"first.invalid": {"token": "of-the-first"}}}`)
+	l.logIn(l.token)
+	require.NotContains(t, read(t, l.credentialsFile), first.Token)
+	require.Contains(t, read(t, l.credentialsFile), l.token)
+}
+
 func TestSettingsComeFirstAndTheTokenStaysWithItsServer(t *testing.T) {
 	l := newLaptop(t)
 	l.logIn(l.token)

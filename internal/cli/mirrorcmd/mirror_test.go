@@ -107,6 +107,8 @@ func TestMistakesAreNamedBeforeAnyRequest(t *testing.T) {
 		"add --dir . --platform linux/arm":  "not a platform",
 		"export --lock-file a.hcl port.hcl": "name the file to write first",
 		"import empty.hcl":                  "cut short",
+		"rm tofu@":                          "VERSION is empty",
+		"rm tofu --platform=":               "--platform is empty",
 		"import .":                          "not a file",
 	} {
 		require.Contains(t, cli.Fails(append([]string{"mirror"}, strings.Fields(args)...)...), cause, args)

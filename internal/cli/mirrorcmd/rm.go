@@ -23,7 +23,13 @@ func newRm() *cobra.Command {
 	}
 	platforms := cmd.Flags().StringSlice("platform", nil, "remove only the archives for this `OS_ARCH`; may be repeated")
 	cmd.RunE = command.WithClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
-		name, version, _ := strings.Cut(strings.Join(args, "@"), "@")
+		name, version, hasVersion := strings.Cut(strings.Join(args, "@"), "@")
+		if hasVersion && version == "" {
+			return command.UsageError(cmd, "VERSION is empty; leave it out to remove all versions")
+		}
+		if err := command.RequireFilled(cmd, "platform"); err != nil {
+			return err
+		}
 		all, err := listAll(cmd.Context(), c)
 		if err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"tfstate/internal/chain/policy"
 	"tfstate/internal/chain/policy/opa"
 	"tfstate/internal/cli/command"
+	"tfstate/internal/host/disk"
 	"tfstate/internal/host/textfile"
 	"tfstate/internal/problem"
 )
@@ -37,6 +38,9 @@ func readFolder(cmd *cobra.Command, dir string) ([]api.PolicyFile, error) {
 			return fs.SkipDir
 		case hidden || entry.IsDir():
 			return nil
+		case disk.IsLinkToFolder(filepath.Join(dir, name), entry):
+			return problem.New(problem.Invalid, "%s is a link to a folder, whose rules would be left out", filepath.Join(dir, name)).
+				Hint("give a copy that has no links, as `cp -RL` makes it")
 		case !opa.IsPolicyFile(name):
 			warnIfData(cmd, filepath.Join(dir, name))
 			return nil

@@ -49,6 +49,8 @@ func TestWhatIsNoPolicyOrNoPlanIsNamed(t *testing.T) {
 	require.Contains(t, cli.Fails("policy", "test", policy, state), "is not the JSON of a plan")
 	require.Contains(t, cli.Fails("policy", "put", "p", t.TempDir()), "holds no policy")
 	require.Contains(t, cli.Fails("policy", "put", "p", "missing"), "no such file")
+	require.NoError(t, os.Symlink(t.TempDir(), filepath.Join(filepath.Dir(policy), "common")))
+	require.Contains(t, cli.Fails("policy", "put", "p", filepath.Dir(policy)), "common is a link to a folder")
 }
 
 func TestPutSendsRegoAndDataButNeitherTestsNorSamples(t *testing.T) {

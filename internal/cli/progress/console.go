@@ -61,6 +61,8 @@ func (c *Console) Show(event api.Event) {
 		encoder := json.NewEncoder(c.Stdout)
 		encoder.SetEscapeHTML(false)
 		_ = encoder.Encode(event) // Output that cannot be written must not stop an apply.
+	case event.Type == api.EventResult && event.Result == nil:
+		// A faulty worker has logged this, and there is nothing to show.
 	case event.Type == api.EventPlan && c.Asking:
 		c.plans[event.Module] = event
 	case c.questionOpen:
@@ -82,10 +84,7 @@ func (c *Console) Ask(module string, ask func() error) error {
 func (c *Console) openQuestion(module string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if plan, ok := c.plans[module]; ok {
-		delete(c.plans, module)
-		c.show(plan)
-	}
+	c.showHeldPlan(module)
 	c.questionOpen = true
 }
 
@@ -108,6 +107,9 @@ func (c *Console) Close() {
 
 // show prints an event as text. Like the methods below it, it needs c.mu to be held.
 func (c *Console) show(event api.Event) {
+	if event.Type == api.EventResult {
+		c.showHeldPlan(event.Module) // A plan that a policy denies gets no question.
+	}
 	switch {
 	case event.Type == api.EventStart:
 		c.startChain(event)
@@ -127,6 +129,13 @@ func (c *Console) show(event api.Event) {
 		if text := Line(event); text != "" {
 			c.print(c.Stderr, event.Module, text)
 		}
+	}
+}
+
+func (c *Console) showHeldPlan(module string) {
+	if plan, ok := c.plans[module]; ok {
+		delete(c.plans, module)
+		c.show(plan)
 	}
 }
 

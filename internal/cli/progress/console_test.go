@@ -95,3 +95,18 @@ func TestNothingComesBetweenAPlanAndItsAnswer(t *testing.T) {
 	require.ErrorIs(t, err, declined)
 	require.Equal(t, "a | meanwhile\n", c.stderr.String())
 }
+
+func TestAPlanThatGetsNoQuestionIsShownWithItsResult(t *testing.T) {
+	c := newTestConsole(t, Options{Asking: true}, "a")
+	c.Show(plan("a", "plan of a"))
+	c.Show(result(api.ModuleResult{Name: "a", Status: api.ModuleDenied}))
+	require.Equal(t, "a | plan of a\n", c.stdout.String())
+}
+
+func TestTheEventsOfAFaultyWorkerDoNoHarm(t *testing.T) {
+	c := newTestConsole(t, Options{}, "a")
+	c.Show(api.Event{Type: api.EventResult, Module: "a"})
+	c.Show(api.Event{Type: api.EventSummary, Results: []api.ModuleResult{{Name: "a", Status: "\x1b[2Jdone"}}})
+	require.Contains(t, c.stdout.String(), "done")
+	require.NotContains(t, c.stdout.String(), "\x1b")
+}

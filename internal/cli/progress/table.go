@@ -46,7 +46,8 @@ func Table(results []api.ModuleResult, planOnly bool) string {
 			note = ansi.Truncate(note, maxNoteWidth, "…")
 		}
 		note = strings.TrimSpace(others + " " + note)
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%.1fs\t%s\n", problem.Printable(result.Name), result.Status, counts, result.Seconds, note)
+		name, status := problem.Printable(result.Name), problem.Printable(result.Status)
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%.1fs\t%s\n", name, status, counts, result.Seconds, note)
 	}
 	if len(results) > 1 {
 		_, _ = fmt.Fprintf(table, "\ttotal\t%s\t\t%s\n", countCells(total), strings.Join(total.Others(), ", "))

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 
@@ -23,6 +24,40 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return Sync(dir)
+}
+
+// Replace is WriteFile for a file that exists, and must keep its owner too. If that cannot be, the file stays as it was.
+func Replace(path string, data []byte) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(path)
+	next, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(info.Mode().Perm()))
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	defer func() { _ = next.Cleanup() }()
+	owner := info.Sys().(*syscall.Stat_t)
+	if err := next.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+		return fmt.Errorf("keep the owner of %s: %w", path, err)
+	}
+	if _, err := next.Write(data); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	if err := next.CloseAtomicallyReplace(); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return Sync(dir)
+}
+
+// IsLinkToFolder reports whether an entry that a walk has met leads to a folder, which the walk will not enter.
+func IsLinkToFolder(path string, entry fs.DirEntry) bool {
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // WriteSecret is WriteFile for a file that only its owner may read, whatever its mode was.
