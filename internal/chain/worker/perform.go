@@ -107,7 +107,7 @@ func (t *task) perform(ctx context.Context) {
 		workerLog.Warn("the cluster did not take the end of the run", "result", outcome.Result, "error", err, "message", outcome.Message)
 		return
 	}
-	workerLog.Info("the run has ended", "result", outcome.Result)
+	workerLog.Info("the run has ended", "result", outcome.Result, "denied", anyHasStatus(results, api.ModuleDenied))
 }
 
 // describeFailure is the last line of a failed run's log.
