@@ -42,7 +42,7 @@ func parse(file source.File) (hcl.Body, *Unread) {
 	}
 	var parsed *hcl.File
 	var diags hcl.Diagnostics
-	if strings.HasSuffix(file.Path, ".json") {
+	if strings.HasSuffix(strings.ToLower(file.Path), ".json") {
 		parsed, diags = hcljson.Parse(file.Data, file.Path)
 	} else {
 		parsed, diags = hclsyntax.ParseConfig(file.Data, file.Path, hcl.InitialPos)

@@ -14,6 +14,7 @@ func TestAVarFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	for name, text := range map[string]string{
 		"a.tfvars":      "city = \"Zürich\"\nsizes = { big = 12345678901234567890, none = null }\n",
 		"a.tfvars.json": "{\"city\": \"Zürich\",\n\"sizes\": {\"big\": 12345678901234567890, \"none\": null}}\n",
+		"A.TFVARS.JSON": "{\"city\": \"Zürich\",\n\"sizes\": {\"big\": 12345678901234567890, \"none\": null}}\n",
 	} {
 		for encoding, saved := range fixture.Encodings([]byte(text)) {
 			values, err := ReadValues(source.File{Path: name, Data: saved})
