@@ -76,21 +76,16 @@ func (s *Schedule) Status() Status {
 }
 
 // Run makes a backup whenever the newest is older than the interval, and after a rotation of the key.
-// It begins once ready is closed; Status knows of the existing backups before that.
-func (s *Schedule) Run(ctx context.Context, ready <-chan struct{}) {
+// It makes none while ready is false, since a copy that has lost a key would pass for sound, and rotate out a good one.
+func (s *Schedule) Run(ctx context.Context, ready func() bool) {
 	generation := s.Store.Identity().Generation()
 	s.updateStatus(nil)
-	select {
-	case <-ready:
-	case <-ctx.Done():
-		return
-	}
 	var notBefore time.Time
 	tick := time.Tick(min(s.Interval, time.Second))
 	for {
 		currentGeneration := s.Store.Identity().Generation()
 		due := s.newestIsTooOld() || currentGeneration != generation
-		if due && time.Now().After(notBefore) {
+		if due && time.Now().After(notBefore) && ready() {
 			err := s.backUp(ctx)
 			if ctx.Err() != nil {
 				return

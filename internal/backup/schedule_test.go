@@ -76,14 +76,29 @@ func TestABackupFromTheFutureNeitherPutsOffNorPushesOutTheNext(t *testing.T) {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	s.Verified = func(api.Inventory) { stop() }
-	ready := make(chan struct{})
-	close(ready)
 
-	s.Run(ctx, ready)
+	s.Run(ctx, func() bool { return true })
 	require.NoFileExists(t, future)
 	require.Len(t, s.ownFiles(soundEnding), 1)
 	s.updateStatus(nil)
 	require.False(t, s.newestIsTooOld())
+}
+
+func TestNoBackupIsMadeOfDataThatIsInDoubt(t *testing.T) {
+	t.Parallel()
+	s := newSchedule(t)
+	s.Interval = time.Millisecond
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	asked := 0
+	s.Run(ctx, func() bool {
+		asked++
+		if asked == 3 {
+			stop()
+		}
+		return false
+	})
+	require.Empty(t, s.ownFiles(soundEnding))
 }
 
 func TestAShortDiskCostsOnlyTheOldestBackupsAndOnlyIfThatHelps(t *testing.T) {

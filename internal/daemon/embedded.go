@@ -151,6 +151,7 @@ func (e *embeddedEtcd) stop() error              { return e.member.Stop() }
 func (e *embeddedEtcd) serving() <-chan struct{} { return e.member.Serving() }
 func (e *embeddedEtcd) done() <-chan struct{}    { return e.member.Done() }
 func (e *embeddedEtcd) leading() bool            { return e.member.Readiness.MayActAsLeader() }
+func (e *embeddedEtcd) trustsData() bool         { return e.member.Readiness.WhyNotServing() == nil }
 func (e *embeddedEtcd) checkHeadroom() error     { return e.member.Space.CheckHeadroom() }
 func (e *embeddedEtcd) roomForCopy() int64       { return e.sizeInUse() + e.cfg.Cluster.MinFreeDisk }
 

@@ -47,6 +47,8 @@ type etcdStatus interface {
 	done() <-chan struct{}
 	// leading reports whether this server is the one to do the work that only one should do.
 	leading() bool
+	// trustsData is false while this server's copy of the data is damaged, or differs from another's.
+	trustsData() bool
 	// describe says how this server serves, for systemd's status line.
 	describe() string
 	// checkHeadroom fails when the space that is left must be kept for the applies that are already running.

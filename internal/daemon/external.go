@@ -167,6 +167,7 @@ func (e *externalEtcd) stop() error {
 }
 
 func (e *externalEtcd) serving() <-chan struct{} { return e.opened }
+func (e *externalEtcd) trustsData() bool         { return true }
 func (e *externalEtcd) leading() bool            { return e.election.Leading() }
 func (e *externalEtcd) describe() string         { return "serving from etcd at " + e.remote.String() }
 

@@ -76,7 +76,7 @@ func (d *daemon) runBackups(ctx context.Context) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		s.backups.Run(ctx, d.etcd.serving())
+		s.backups.Run(ctx, func() bool { return isClosed(d.etcd.serving()) && d.etcd.trustsData() })
 	}()
 	<-ctx.Done()
 	select {

@@ -45,8 +45,7 @@ func (d *daemon) openCopiers(s *openStore) {
 		settings := d.cfg.Backup.Offsite[i]
 		cfg := offsite.Config{
 			Store: s.kv, Ring: d.keys.Ring, Member: d.cfg.Name, Target: opened, URL: settings.URL.String(),
-			// A member that doubts its data must not send it.
-			Leading: func() bool { return d.etcd.leading() && d.readableStore() != nil },
+			Leading: d.etcd.leading,
 			Scratch: string(d.cfg.DataDir), Reserve: d.etcd.roomForCopy, Now: time.Now, Log: d.log,
 		}
 		if settings.Prune {

@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -12,38 +14,32 @@ func TestWhichCopyIsReplaced(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		// answering has a letter for each of the voters that answer, out of three.
-		answering   string
-		best        []uint64
-		noneIsSound bool
-		want        []dataState
-		unmended    bool
+		answering string
+		sound     []uint64
+		want      []dataState
+		unmended  bool
 	}{
-		"all are sound":  {answering: "abc", best: []uint64{1, 2, 3}, want: []dataState{dataTrusted, dataTrusted, dataTrusted}},
-		"one is damaged": {answering: "abc", best: []uint64{1, 3}, want: []dataState{dataTrusted, dataToReplace, dataTrusted}},
+		"all are sound":  {answering: "abc", sound: []uint64{1, 2, 3}, want: []dataState{dataTrusted, dataTrusted, dataTrusted}},
+		"one is damaged": {answering: "abc", sound: []uint64{1, 3}, want: []dataState{dataTrusted, dataToReplace, dataTrusted}},
 		"two are damaged, and go one at a time": {
-			answering: "abc", best: []uint64{1}, want: []dataState{dataTrusted, dataToReplace, dataQuarantined}, unmended: true,
+			answering: "abc", sound: []uint64{1}, want: []dataState{dataTrusted, dataToReplace, dataQuarantined}, unmended: true,
 		},
 		"the quorum needs the damaged one": {
-			answering: "ab", best: []uint64{1}, want: []dataState{dataTrusted, dataQuarantined}, unmended: true,
+			answering: "ab", sound: []uint64{1}, want: []dataState{dataTrusted, dataQuarantined}, unmended: true,
 		},
-		"none is sound": {
-			answering: "abc", best: []uint64{1, 2, 3}, noneIsSound: true, want: []dataState{dataTrusted, dataTrusted, dataTrusted}, unmended: true,
-		},
-		"none is sound, and one has other keys": {
-			answering: "abc", best: []uint64{1, 2}, noneIsSound: true, want: []dataState{dataTrusted, dataTrusted, dataQuarantined}, unmended: true,
-		},
+		"none is sound": {answering: "abc", want: []dataState{dataTrusted, dataTrusted, dataTrusted}, unmended: true},
 	} {
 		var voters []polledMember
 		for _, letter := range c.answering {
 			voters = append(voters, voter(string(letter)))
 		}
-		states, unmended := decideDataStates(voters, c.best, c.noneIsSound, majority(3))
+		states, unmended := decideDataStates(voters, c.sound, majority(3))
 		require.Equal(t, c.want, states, name)
 		require.Equal(t, c.unmended, unmended, name)
 	}
 }
 
-func TestWhichCopiesAreTheBest(t *testing.T) {
+func TestWhichCopiesAreSound(t *testing.T) {
 	t.Parallel()
 	voters := []polledMember{voter("a"), voter("b"), voter("c")}
 	for name, c := range map[string]struct {
@@ -51,33 +47,47 @@ func TestWhichCopiesAreTheBest(t *testing.T) {
 		passing string
 		// digests are by member. A member of the first release has none.
 		digests [3]etcdfile.Digest
-		want    []uint64
+		// want is nil if nothing says whose data is right.
+		want []uint64
 	}{
-		"all pass and agree":                   {"abc", [3]etcdfile.Digest{7, 7, 7}, []uint64{1, 2, 3}},
-		"all pass, and one has lost a key":     {"abc", [3]etcdfile.Digest{8, 7, 7}, []uint64{2, 3}},
-		"two share a damaged key":              {"c", [3]etcdfile.Digest{8, 8, 7}, []uint64{3}},
-		"one has a damaged key":                {"ab", [3]etcdfile.Digest{7, 7, 8}, []uint64{1, 2}},
-		"one that passes has lost a key":       {"ab", [3]etcdfile.Digest{8, 7, 7}, []uint64{2}},
-		"two pass, and all differ":             {"ab", [3]etcdfile.Digest{7, 8, 9}, nil},
-		"none passes":                          {"", [3]etcdfile.Digest{7, 7, 7}, []uint64{1, 2, 3}},
-		"none passes, and one has lost a key":  {"", [3]etcdfile.Digest{7, 8, 7}, []uint64{1, 3}},
-		"none passes, and all differ":          {"", [3]etcdfile.Digest{7, 8, 9}, nil},
-		"none passes, and one sends no digest": {"", [3]etcdfile.Digest{7, 0, 7}, []uint64{1, 2, 3}},
+		"all pass and agree":                       {"abc", [3]etcdfile.Digest{7, 7, 7}, []uint64{1, 2, 3}},
+		"all pass, and one has lost a key":         {"abc", [3]etcdfile.Digest{8, 7, 7}, []uint64{2, 3}},
+		"two share a damaged key":                  {"c", [3]etcdfile.Digest{8, 8, 7}, []uint64{3}},
+		"one has a damaged key":                    {"ab", [3]etcdfile.Digest{7, 7, 8}, []uint64{1, 2}},
+		"one that passes has lost a key":           {"ab", [3]etcdfile.Digest{8, 7, 7}, []uint64{2}},
+		"two pass, and all differ":                 {"ab", [3]etcdfile.Digest{7, 8, 9}, nil},
+		"none passes":                              {"", [3]etcdfile.Digest{7, 7, 7}, []uint64{}},
+		"none passes, and two share a damaged key": {"", [3]etcdfile.Digest{7, 8, 8}, nil},
+		"two pass, and cannot be compared":         {"ab", [3]etcdfile.Digest{7, 0, 7}, []uint64{1, 2}},
+		"none passes, and all differ":              {"", [3]etcdfile.Digest{7, 8, 9}, nil},
+		"none passes, and one sends no digest":     {"", [3]etcdfile.Digest{7, 0, 7}, []uint64{}},
 	} {
 		var passing []polledMember
 		for _, letter := range c.passing {
 			passing = append(passing, voter(string(letter)))
 		}
-		best, err := bestCopies(voters, passing, majority(3), func(of []polledMember, _ hashRequest) (hashes []hashResponse, _ error) {
+		sound, err := soundCopies(voters, passing, majority(3), func(of []polledMember, _ hashRequest) (hashes []hashResponse, _ error) {
 			for _, member := range of {
 				digest := c.digests[member.MemberID-1]
-				hashes = append(hashes, hashResponse{Hash: uint32(digest), Digest: digest})
+				hashes = append(hashes, hashResponse{Hash: uint32(digest), Digest: digest, Compacted: int64(min(digest, 1))})
 			}
 			return hashes, nil
 		})
-		require.Equal(t, c.want, best, name)
-		require.Equal(t, c.want == nil, err != nil, name)
+		require.ElementsMatch(t, c.want, sound, name)
+		require.Equal(t, c.want == nil, errors.Is(err, errNoMajority), name)
 	}
+}
+
+func TestAnAlarmIsClearedOnlyAfterACheckUnderAnAlarm(t *testing.T) {
+	t.Parallel()
+	const alarmed = true
+	require.False(t, lastCheck{}.covers("", alarmed), "when no member answers")
+	quiet := lastCheck{time: time.Now(), situation: "s"}
+	require.True(t, quiet.covers("s", !alarmed))
+	require.False(t, quiet.covers("s", alarmed))
+	underAlarm := lastCheck{time: time.Now(), situation: "s", alarmed: true}
+	require.True(t, underAlarm.covers("s", alarmed))
+	require.False(t, underAlarm.covers("another", alarmed))
 }
 
 func TestHashesDecideOnlyByAQuorum(t *testing.T) {

@@ -172,8 +172,7 @@ func (r *memberLoop) supervise(ctx context.Context, n *node) error {
 	}
 	if awaitPublished(ctx, n, joining) {
 		if !r.cfg.lone() {
-			compared := n.server.Backend()
-			r.selfCheck.beforeServing(ctx, n, resumed)
+			compared := r.selfCheck.beforeServing(ctx, n, resumed)
 			background.Go(func() { r.selfCheck.afterSnapshots(ctx, n, compared) })
 		}
 		close(r.life.serving)

@@ -7,10 +7,8 @@ import (
 	"sync"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/server/v3/storage/backend"
 
 	"tfstate/internal/host/datadir"
-	"tfstate/internal/host/wait"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/cluster/etcdfile"
 )
@@ -58,6 +56,8 @@ const (
 	dataToReplace dataState = "condemned"
 )
 
+func (s dataState) isDamaged() bool { return s == dataQuarantined || s == dataToReplace }
+
 // requireOnlyMember fails if a member without a member list has the data of a larger cluster.
 func requireOnlyMember(dir datadir.Dir, data *etcdfile.Data) error {
 	if len(data.Members) <= 1 {
@@ -84,64 +84,6 @@ func (s *selfCheck) beforeStart(ctx context.Context, data *etcdfile.Data) ([]hel
 	own.memberID = data.Log.MemberID
 	own.onlyVoter = isOnlyVoter(data)
 	return results, own.checkAgainst(results)
-}
-
-// beforeServing compares this member's data with that of the voters that answer. If etcd ran its own comparison
-// at a start, a difference would stop the sound member along with the damaged one, and leave the log locked.
-func (s *selfCheck) beforeServing(ctx context.Context, n *node, resumed bool) {
-	voters := s.pollVoters(ctx, n)
-	differs := s.keysDiffer(ctx, n, voters)
-	// etcd's comparison also covers the values. But it would wait for a silent member, and a start is safe without it.
-	// A member that has just joined has the leader's values.
-	allAnswer := !slices.ContainsFunc(voters, func(member polledMember) bool { return member.err != nil })
-	if !differs && allAnswer && resumed {
-		differs = n.guard.use(ctx, func(context.Context) error { return n.server.CorruptionChecker().InitialCheck() }) != nil
-	}
-	if differs && ctx.Err() == nil {
-		s.doubt()
-	}
-}
-
-// afterSnapshots compares the keys of each database that replaces the compared one, until ctx ends.
-// etcd builds its index from such a copy, so a key that is damaged in the leader's file would seem not to exist.
-func (s *selfCheck) afterSnapshots(ctx context.Context, n *node, compared backend.Backend) {
-	for wait.For(ctx, s.cfg.heartbeat()) {
-		current := n.server.Backend()
-		if current == compared {
-			continue
-		}
-		compared = current
-		if s.keysDiffer(ctx, n, s.pollVoters(ctx, n)) {
-			s.doubt()
-		}
-	}
-}
-
-func (s *selfCheck) pollVoters(ctx context.Context, n *node) []polledMember {
-	return slices.DeleteFunc(s.poller.poll(ctx, n, helloRequest{}), func(member polledMember) bool { return !member.votes() })
-}
-
-func (s *selfCheck) doubt() {
-	s.cfg.Log.Warn("this member's data differs from another's, so it waits for the leader to check both")
-	s.setDataState(dataInDoubt)
-}
-
-// keysDiffer reports whether a voter has another digest than this member has, at this member's revision.
-func (s *selfCheck) keysDiffer(ctx context.Context, n *node, voters []polledMember) bool {
-	ctx, cancel := context.WithTimeout(ctx, 2*s.cfg.callTimeout())
-	defer cancel()
-	own, err := n.hash(ctx, hashRequest{DigestOnly: true})
-	if err != nil {
-		return false
-	}
-	req := hashRequest{Revision: own.Revision, DigestOnly: true}
-	return slices.ContainsFunc(voters, func(voter polledMember) bool {
-		if voter.err != nil || s.peers.isSelf(voter) {
-			return false
-		}
-		theirs, err := call[hashResponse](ctx, s.peers.port, voter.peerAddress, hashPath, req)
-		return err == nil && theirs.Digest != 0 && theirs.Digest != own.Digest
-	})
 }
 
 // whileRunning returns the reason for a running member to stand down, if there is one.
@@ -177,7 +119,7 @@ func (s *selfCheck) ownData() ownData {
 func (s *selfCheck) requireTrusted(n *node) error {
 	state := s.dataState()
 	alarmed := n.alarms(etcdserverpb.AlarmType_CORRUPT)
-	if state == dataQuarantined || state == dataToReplace {
+	if state.isDamaged() {
 		return problem.New(problem.Unavailable, "member %s holds damaged data, and serves nothing", s.cfg.Name).
 			Hint("it gets the data from the others as soon as they can do without its vote")
 	}

@@ -112,6 +112,18 @@ func TestAMemberDoubtsACopyOfTheDatabaseWithADamagedKey(t *testing.T) {
 	})
 }
 
+func TestOfTwoMembersThatDifferNeitherServes(t *testing.T) {
+	t.Parallel()
+	members := startCluster(t)
+	require.NoError(t, members[2].Stop())
+	require.NoError(t, retryPut(t, members[0], "a sound key"))
+	damageKey(t, members[1], "a sound key", "a wrong key")
+	members[1].selfCheck.doubt()
+	eventually(t, func(collect *assert.CollectT) {
+		require.ErrorContains(collect, members[0].Readiness.WhyNotServing(), "whose is right")
+	})
+}
+
 func TestALearnerIsNotTheOnlyVoter(t *testing.T) {
 	t.Parallel()
 	members := []*membership.Member{{ID: 1}, {ID: 2, RaftAttributes: membership.RaftAttributes{IsLearner: true}}}
