@@ -8,6 +8,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/backup/target/targettest"
+	"tfstate/internal/e2e/harness"
 	"tfstate/internal/problem"
 )
 
@@ -144,6 +145,32 @@ func TestARevertedStoreIsNeverMixedWithWhatItHasLost(t *testing.T) {
 			periods := s.catalog().describe().Periods
 			require.Len(t, periods, 2)
 			s.requireRestores(periods[0].Until, lost)
+		})
+	}
+}
+
+func TestAPassingRefusalDoesNotLeaveTheCopyOnAnEarlierBranch(t *testing.T) {
+	for name, refusedLists := range map[string]int64{"until the first object": 1, "until the proof": 2} {
+		t.Run(name, func(t *testing.T) {
+			s := newFolderSite(t)
+			s.start()
+			reverted := s.writeAndSend()
+			s.writeAndSend()
+			s.stop()
+			s.revert(reverted)
+			s.start()
+			s.awaitSent()
+			s.stop()
+
+			s.target.refusedLists.Store(refusedLists)
+			s.start()
+			s.write(1000)
+			harness.Eventually(t, func() error {
+				s.copier.mu.Lock()
+				defer s.copier.mu.Unlock()
+				return harness.Check(s.copier.session != nil && s.copier.session.sequence.branch > 0, "it is on the first branch")
+			})
+			s.requireRestores(Newest, s.writeAndSend())
 		})
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"tfstate/internal/config"
 	"tfstate/internal/e2e/fixture"
 	"tfstate/internal/e2e/harness"
+	"tfstate/internal/problem"
 	"tfstate/internal/state"
 	"tfstate/internal/store"
 	"tfstate/internal/store/blob"
@@ -40,6 +41,8 @@ type watched struct {
 	target.Target
 	down     atomic.Bool
 	requests atomic.Int64
+	// refusedLists is how many more listings are refused.
+	refusedLists atomic.Int64
 }
 
 func (w *watched) admit() error {
@@ -67,6 +70,9 @@ func (w *watched) Get(ctx context.Context, name string) ([]byte, error) {
 func (w *watched) List(ctx context.Context, dir, after string) ([]target.Object, error) {
 	if err := w.admit(); err != nil {
 		return nil, err
+	}
+	if w.refusedLists.Add(-1) >= 0 {
+		return nil, problem.New(problem.Forbidden, "the target refuses")
 	}
 	return w.Target.List(ctx, dir, after)
 }

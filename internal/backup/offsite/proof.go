@@ -76,6 +76,10 @@ func (s *session) prove(ctx context.Context) error {
 		return err
 	}
 	defer moment.Close()
+	if moment.end.branch > sent.branch {
+		s.outranked.Store(true)
+		return problem.New(problem.Unavailable, "a restore would take changes that were sent before this member's, so it begins anew")
+	}
 	if moment.end.compare(sent) < 0 {
 		return damaged("the target lists the changes up to revision %d, but those up to %d were sent", moment.end.rev, sent.rev)
 	}

@@ -19,7 +19,7 @@ const commitWait = 5 * time.Second
 func (c *Copier) findPlace(ctx context.Context) (*session, error) {
 	newest, err := c.listNewest(ctx)
 	if problem.KindOf(err) == problem.Forbidden {
-		return c.beginSequence(ctx, 0) // the credentials may be for adding only
+		return c.beginUnlisted(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -44,6 +44,28 @@ func (c *Copier) findPlace(ctx context.Context) (*session, error) {
 		head.branch++
 	}
 	return c.beginSequence(ctx, head.branch)
+}
+
+// beginUnlisted is for a target that refuses a listing. The credentials may be for adding only.
+func (c *Copier) beginUnlisted(ctx context.Context) (*session, error) {
+	s, err := c.beginSequence(ctx, 0)
+	if err == nil {
+		s.unlisted = true
+	}
+	return s, err
+}
+
+// mustFindPlaceAgain reports whether a listing has become possible. The refusal was then a passing one,
+// and the target may have a later branch, which every restore would prefer to this session's.
+// It is called after each send that has succeeded, and asks the target only after the first.
+func (s *session) mustFindPlaceAgain(ctx context.Context) bool {
+	if s.unlisted {
+		s.unlisted = false
+		if _, err := s.listNewest(ctx); err == nil {
+			return true
+		}
+	}
+	return s.outranked.Load()
 }
 
 // listNewest lists the copy without the changes that its newest full copy has replaced.

@@ -3,6 +3,7 @@ package offsite
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tfstate/internal/host/wait"
@@ -21,6 +22,10 @@ type session struct {
 	queue    *queue
 	// fullWanted has an item while a full copy is due.
 	fullWanted chan struct{}
+	// unlisted is set if it began without a listing, until it has tried again. Only run uses it.
+	unlisted bool
+	// outranked is set once a proof has found a later branch at the target.
+	outranked atomic.Bool
 
 	progress sync.Mutex
 	// sent is the newest revision at the target.
@@ -55,6 +60,9 @@ func (s *session) run(ctx context.Context) {
 		state := s.queue.state()
 		if state.compacted && state.oldest.IsZero() {
 			s.Log.Warn("the off-site copy has fallen behind etcd's history, and begins again with a full copy", "url", s.URL)
+			return
+		}
+		if err == nil && s.mustFindPlaceAgain(ctx) {
 			return
 		}
 		pause = s.Tuning.pauseAfter(pause, err)
