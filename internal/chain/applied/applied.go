@@ -38,6 +38,7 @@ type Service struct {
 	now         func() time.Time
 	uploadSlots *fair.Queue
 	uploadTime  time.Duration
+	parseSlots  *fair.Queue
 }
 
 // New returns the service for the applied modules in kv.
@@ -45,7 +46,7 @@ type Service struct {
 func New(kv *store.Store, blobs *blob.Store, states *state.Service, log *audit.Log, limits state.Limits, now func() time.Time) *Service {
 	return &Service{
 		kv: kv, blobs: blobs, states: states, audit: log, now: now,
-		uploadSlots: limits.NewUploadSlots(), uploadTime: limits.UploadTime,
+		uploadSlots: limits.NewUploadSlots(), uploadTime: limits.UploadTime, parseSlots: newParseSlots(),
 	}
 }
 

@@ -123,7 +123,14 @@ func (s *Service) factsAbout(ctx context.Context, live liveRun, params api.Check
 	case run.Kind == api.RunDestroy:
 		known.overridden = rec.Deleting.Override != ""
 		return known, nil
-	case !run.Approved || !rec.Plan.approved():
+	}
+	// A later spec can add to the safeguards of a run that has begun, and can take none away.
+	if own := rec.Active.Replaced; own != nil {
+		known.policy.ManualApproval = known.policy.ManualApproval || own.ManualApproval
+		known.policy.DestructiveApproval = known.policy.DestructiveApproval || own.DestructiveApproval
+		known.leftFile = known.leftFile || rec.Following != nil && !slices.Contains(own.Modules, params.Module)
+	}
+	if !run.Approved || !rec.Plan.approved() {
 		return known, nil
 	}
 	return s.withApproval(ctx, live.id(), rec.Plan, known)

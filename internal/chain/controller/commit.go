@@ -146,6 +146,10 @@ func (s *Service) checkSuccessors(ctx context.Context, t taking, instances []che
 		case rec.Active != nil && rec.Active.Kind == api.RunDestroy:
 			return nil, problem.New(problem.Conflict, "%s is being destroyed", id)
 		case approved && t.followed.Value.Requested:
+			// The instance may have got safeguards since the request was checked.
+			if err := requireAdminFor(weakening(old, next), t.by, id); err != nil {
+				return nil, err
+			}
 		case stored.Exists() && (rec.Following == nil || rec.Following.Unfollowed):
 			return nil, problem.New(problem.Conflict, "%s has been submitted by hand; submit the file with --repo again to take it over", id)
 		case loosening(old, next) != "" && !rec.isFollowed():

@@ -28,10 +28,8 @@ func (s *Service) Delete(ctx context.Context, caller auth.Caller, params api.Del
 		if err := rec.requireNotFollowed("take the instance out of that file"); err != nil {
 			return "", err
 		}
-		if isGuarded(rec.Spec.Policy) {
-			if err := requireAdminFor("deleting a chain that has `protected` or `selfApproval: false`", caller, id); err != nil {
-				return "", err
-			}
+		if err := rec.requireMayDelete(caller, params.Override); err != nil {
+			return "", err
 		}
 		next := &deletion{}
 		if rec.Deleting != nil {

@@ -41,6 +41,9 @@ func (s *Service) Follow(ctx context.Context, caller auth.Caller, params api.Fol
 		if err != nil {
 			return api.FollowedFile{}, err
 		}
+		if err := s.requireSubmittable(ctx, caller, instance); err != nil {
+			return api.FollowedFile{}, err
+		}
 		found.Instances = append(found.Instances, comparison)
 		found.Warnings = sortedSet(append(found.Warnings, instance.parsed.Warnings...))
 	}
@@ -56,6 +59,21 @@ func (s *Service) Follow(ctx context.Context, caller auth.Caller, params api.Fol
 		return api.FollowedFile{}, err
 	}
 	return found, s.putInForce(ctx, taking{followed: stored, by: caller, commit: commit}, instances)
+}
+
+// requireSubmittable makes the last checks of trySubmit early. A request that is stored would be tried again after its refusal.
+func (s *Service) requireSubmittable(ctx context.Context, caller auth.Caller, instance checked) error {
+	id := instance.parsed.InstanceID
+	stored, err := s.load(ctx, id)
+	if err != nil {
+		return err
+	}
+	rec, err := s.recordToBuildOn(ctx, id, stored)
+	if err != nil {
+		return err
+	}
+	_, err = s.formerSecrets(ctx, caller, rec, instance.submission.Prune)
+	return err
 }
 
 // newFollowed checks a request as far as it can without the file, and finds the commit that it stands for.

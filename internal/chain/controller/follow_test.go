@@ -221,6 +221,48 @@ func TestWhatLeavesTheFileIsNotDestroyedUnasked(t *testing.T) {
 	h.changed(h.Delete(h.ctx, admin, destroying(shop)))
 }
 
+func TestARevertDoesNotLetTheRunBeforeItDestroyUnasked(t *testing.T) {
+	h := newFollowingHarness(t)
+	h.commit("approval: destructive", "approval: auto")
+	h.Body.Prune = true
+	require.NoError(t, errorOf(h.Follow(h.ctx, h.dev, h.FollowParams)))
+	run := h.claim(api.RunApply)
+
+	withDatabase := strings.Replace(followedFile, "destructive", "auto", 1) + "- {name: db, path: ../db}\n"
+	h.repo.Commit(map[string]string{"chains/shop.yaml": withDatabase})
+	h.poll()
+	require.EqualValues(t, 3, h.status().Generation)
+	for module, want := range map[string]string{"app": api.VerdictPassed, "db": api.VerdictAwaiting} {
+		verdict, err := h.Check(h.ctx, run, api.CheckParams{Module: module, Digest: "d", Destructive: true}, strings.NewReader(""))
+		require.NoError(t, err)
+		require.Equal(t, want, verdict.Result, module)
+	}
+}
+
+func TestFollowingAgainWithFewerRightsGivesUpTheOthers(t *testing.T) {
+	h := newFollowingHarness(t)
+	for _, caller := range []auth.Caller{admin, h.dev} {
+		require.NoError(t, errorOf(h.Follow(h.ctx, caller, h.FollowParams)))
+		stored, err := h.load(h.ctx, shop)
+		require.NoError(t, err)
+		require.Equal(t, caller.IsAdmin(), stored.Value.Spec.ByAdmin)
+	}
+	h.requireNoRunDue()
+}
+
+func TestARequestToFollowThatIsRefusedHasNoLaterEffect(t *testing.T) {
+	h := newFollowingHarness(t)
+	h.recordApply()
+	h.changed(h.Unfollow(h.ctx, h.dev, "shop"))
+	h.changed(h.Delete(h.ctx, admin, destroying(shop)))
+	destroy := h.claim(api.RunDestroy)
+	require.ErrorContains(t, errorOf(h.Follow(h.ctx, h.dev, h.FollowParams)), "is being destroyed")
+
+	h.finish(destroy, succeeded)
+	h.poll()
+	require.Equal(t, problem.NotFound, kindOf(h.Status(h.ctx, admin, shop)))
+}
+
 func TestAnUnfollowedChainStaysAtItsCommit(t *testing.T) {
 	h := newFollowingHarness(t)
 	require.Equal(t, problem.Forbidden, kindOf(h.Unfollow(h.ctx, callerWith("eve", "write:chains/shop/stage/*"), "shop")))

@@ -137,11 +137,16 @@ func (s *Service) Cancel(ctx context.Context, caller auth.Caller, seen api.SeenP
 		}
 		message := "cancelled by " + caller.Name
 		switch {
-		case rec.Active != nil:
+		case rec.Active != nil && (rec.busy() || !rec.hasRunDue()):
 			return rec.cancelActiveRun(caller.Name)
+		case rec.Active != nil:
+			// What is due waits for this drift check, and would otherwise only start sooner.
+			_, _ = rec.cancelActiveRun(caller.Name) // It fails only if that has been done.
+		}
+		switch {
 		case rec.Deleting != nil:
 			return rec.cancelDeletion(message)
-		case rec.PolledGeneration != rec.Spec.Generation || rec.Hash == "":
+		case !rec.knowsSources():
 			return "", problem.New(problem.Conflict, "no run of %s is due yet, since its sources are not known", id).
 				Hint("`tfstate chain pause` keeps one from starting")
 		case rec.reasonToRun() == "" && rec.Plan == nil:
@@ -150,6 +155,18 @@ func (s *Service) Cancel(ctx context.Context, caller auth.Caller, seen api.SeenP
 		rec.cancelDueRun(message)
 		return "the run that was due", nil
 	})
+}
+
+// hasRunDue reports whether a destroy, an apply or a plan would be queued if no run were active.
+func (r instanceRecord) hasRunDue() bool {
+	if r.Deleting != nil {
+		return r.Deleting.Failure == ""
+	}
+	return r.knowsSources() && (r.Plan.approved() || r.reasonToRun() != "")
+}
+
+func (r instanceRecord) knowsSources() bool {
+	return r.PolledGeneration == r.Spec.Generation && r.Hash != ""
 }
 
 // cancelActiveRun only marks the run. Its worker learns of that at the next heartbeat.
@@ -195,7 +212,7 @@ func (r *instanceRecord) retry(caller auth.Caller) (detail string, err error) {
 	r.unqueue()
 	if r.Deleting != nil {
 		r.Deleting = r.Deleting.withFailure("")
-		return "the destroy", nil
+		return "the destroy", r.requireMayDelete(caller, r.Deleting.Override)
 	}
 	r.Retry = true
 	r.RetriedBy = person{Name: caller.Name, Owner: caller.Owner()}

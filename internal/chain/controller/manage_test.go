@@ -3,6 +3,7 @@ package controller
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -174,4 +175,28 @@ func TestADeletionThatKeepsResourcesWaitsOnlyForTheActiveRun(t *testing.T) {
 	h.finish(run, succeeded)
 	h.settle()
 	require.Empty(t, h.keys(submittedPrefix))
+}
+
+func TestCancellingDuringADriftCheckCallsOffWhatWaitsForIt(t *testing.T) {
+	t.Parallel()
+	for name, makeDue := range map[string]func(*harness){
+		"an approved plan": func(h *harness) { h.changed(h.Approve(h.ctx, admin, approving(h.status().PendingPlan))) },
+		"a deletion":       func(h *harness) { h.changed(h.Delete(h.ctx, admin, destroying(shop))) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t)
+			h.submit(shopFile + "driftInterval: 1h\n")
+			h.run(api.RunApply, succeeded)
+			h.skip(2 * time.Hour)
+			h.run(api.RunDrift, awaiting)
+			h.skip(2 * time.Hour)
+			check := h.claim(api.RunDrift)
+			makeDue(h)
+
+			h.changed(h.Cancel(h.ctx, admin, unseen(shop)))
+			h.finish(check, api.RunCancelled)
+			h.requireNoRunDue()
+			require.False(t, h.status().Deleting)
+		})
+	}
 }

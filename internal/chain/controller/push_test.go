@@ -55,7 +55,7 @@ func TestANotificationsAddressMayBeASecret(t *testing.T) {
 	submission := api.Submission{Text: shopFile + "notify: [{url: {from: chat}, format: teams}]"}
 	require.ErrorContains(t, errorOf(h.Submit(h.ctx, admin, shop, submission)), "there is no secret named chat")
 	h.setSecret("chat", "https://elsewhere.example.com/planted")
-	require.EqualError(t, errorOf(h.Submit(h.ctx, admin, shop, submission)), `notifications may not go to "elsewhere.example.com"`)
+	require.EqualError(t, errorOf(h.Submit(h.ctx, admin, shop, submission)), "notifications may not go to the address in the secret chat")
 	h.setSecret("chat", "https://chat.example.com/planted")
 	require.ErrorContains(t, errorOf(h.Submit(h.ctx, developer(), shop, submission)), "secrets/chat")
 	h.submitAs(admin, shop, submission)

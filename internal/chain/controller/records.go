@@ -258,6 +258,15 @@ type activeRun struct {
 	CancelledBy string `json:"cancelled_by,omitempty"`
 	// Once has the options of the retry that has led to this run.
 	Once *onceOptions `json:"once,omitempty"`
+	// Replaced is set once a spec with another digest has taken the place of the run's own.
+	Replaced *replacedSpec `json:"replaced,omitempty"`
+}
+
+// replacedSpec is what still decides about the plans of a run that executes a former spec.
+type replacedSpec struct {
+	ManualApproval      bool     `json:"manual_approval,omitempty"`
+	DestructiveApproval bool     `json:"destructive_approval,omitempty"`
+	Modules             []string `json:"modules"`
 }
 
 // lastRun is how the last apply or plan ended, and which spec and commits it was for.

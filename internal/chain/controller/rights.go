@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -115,7 +114,12 @@ func (s *Service) checkWebhook(ctx context.Context, caller auth.Caller, webhook 
 		refusal = notify.CheckAddress(s.NotifyHosts, strings.TrimSpace(address))
 		return true
 	})
-	return cmp.Or(err, refusal)
+	if err != nil || refusal == nil {
+		return err
+	}
+	// The refusal names the host, and this error may end up in a comment on a pull request.
+	return problem.New(problem.KindOf(refusal), "notifications may not go to the address in the secret %s", webhook.URLFrom).
+		Hint("its host must be under notify.allowed_hosts in the configuration of every member")
 }
 
 // requireStoredSecret fails unless the named secret exists and the caller may read it. An empty name passes.

@@ -69,6 +69,14 @@ func checkOverride(caller auth.Caller, id api.InstanceID, reason string) error {
 	return requireAdminFor("overriding a policy", caller, id)
 }
 
+// requireMayDelete fails unless the caller may begin a deletion with this override, or begin it again.
+func (r instanceRecord) requireMayDelete(caller auth.Caller, override string) error {
+	if isGuarded(r.Spec.Policy) {
+		return requireAdminFor("deleting a chain that has `protected` or `selfApproval: false`", caller, r.id())
+	}
+	return checkOverride(caller, r.id(), override)
+}
+
 func (s spec) submitter() person {
 	return person{Name: s.By, Owner: cmp.Or(s.Owner, auth.OwnerOfName(s.By))}
 }

@@ -111,6 +111,33 @@ func TestWhichChangesOfASpecTakeAnAdministrator(t *testing.T) {
 	}
 }
 
+func TestALaterSpecTakesNoSafeguardFromARunThatHasBegun(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.submit(manualFile)
+	run := h.claim(api.RunApply)
+	h.submit(shopFile + "vars: {size: 2}\n")
+	verdict, err := h.Check(h.ctx, run, api.CheckParams{Module: "app", Digest: "d"}, strings.NewReader(""))
+	require.NoError(t, err)
+	require.Equal(t, api.VerdictAwaiting, verdict.Result)
+}
+
+func TestADestroyThatTookAnAdministratorIsRetriedOnlyByOne(t *testing.T) {
+	t.Parallel()
+	for keys, override := range map[string]string{"protected: true\n": "", "": "it is obsolete"} {
+		h := newHarness(t)
+		h.submit(shopFile + keys)
+		h.run(api.RunApply, succeeded)
+		h.recordApply()
+		h.changed(h.Delete(h.ctx, admin, api.DeleteChainParams{InstanceID: shop, Override: override}))
+		h.run(api.RunDestroy, api.RunFailed)
+		require.ErrorContains(t, errorOf(h.Retry(h.ctx, developer(), unseen(shop))), "takes an administrator")
+		h.requireNoRunDue()
+		h.changed(h.Retry(h.ctx, admin, unseen(shop)))
+		h.claim(api.RunDestroy)
+	}
+}
+
 func TestNobodyApprovesWhatTheySubmittedOrStarted(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)

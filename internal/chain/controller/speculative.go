@@ -265,7 +265,7 @@ func (s *Service) CancelSpeculative(ctx context.Context, caller auth.Caller, par
 }
 
 func (s *Service) cancelSpeculation(ctx context.Context, of runRecord, by string) (api.Done, error) {
-	return s.amendSpeculation(ctx, of, func(run *runRecord, change *store.Change) bool {
+	done, err := s.amendSpeculation(ctx, of, func(run *runRecord, change *store.Change) bool {
 		if run.toAPI().HasEnded() || run.Speculation.CancelledBy != "" {
 			return false
 		}
@@ -276,6 +276,14 @@ func (s *Service) cancelSpeculation(ctx context.Context, of runRecord, by string
 		}
 		return true
 	})
+	if !done.Changed {
+		return done, err
+	}
+	// While the pool has no worker, no run ends that would do this.
+	if instance, err := s.load(ctx, of.ID.toAPI()); err == nil {
+		_ = s.pruneRuns(ctx, of.ID.toAPI(), instance.Value) // the next one to end tries again
+	}
+	return done, err
 }
 
 // amendSpeculation changes the record of a speculative run, if that is still kept and amend returns true.

@@ -122,6 +122,17 @@ func TestSpeculativeRunsDoNotCrowdOutTheOthers(t *testing.T) {
 	require.Len(t, h.runs(), 2+keptSpeculations)
 }
 
+func TestRunsThatAreCancelledWhileTheyWaitDoNotPileUp(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.submit(shopFile)
+	for range keptSpeculations + 2 {
+		h.speculate(planner)
+		require.NoError(t, h.CancelRun(h.ctx, shop, h.runs()[0].Name, "a newer commit"))
+	}
+	require.Len(t, h.runs(), keptSpeculations)
+}
+
 func TestASpeculativeRunThatNeverReachedItsWorkerHasNotFailed(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)

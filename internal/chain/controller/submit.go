@@ -225,7 +225,9 @@ func (s *Service) storeSpec(ctx context.Context, caller auth.Caller, rec *instan
 		return nil, err
 	}
 	next.Digest = specDigest(from.parsed, next.Sources, sub)
-	if !next.supersedes(rec.Spec) {
+	// A followed spec takes in later commits, so it must not keep the rights of whoever followed it before.
+	givesUpAdmin := sub.Git != nil && rec.Spec.ByAdmin && !next.ByAdmin
+	if !next.supersedes(rec.Spec) && !givesUpAdmin {
 		return claims, nil
 	}
 	next.Document, err = s.storeDocument(ctx, claims, caller, rec.id(), sub)
@@ -309,6 +311,13 @@ func (r *instanceRecord) setSpec(next spec) {
 		r.Once = nil
 	case !r.isApplied() && !slices.Contains(r.SubmittedBefore, r.Spec.submitter()):
 		r.SubmittedBefore = append(slices.Clone(r.SubmittedBefore), r.Spec.submitter())
+	}
+	if r.Active != nil && r.Active.Replaced == nil && r.Active.SpecDigest != next.Digest {
+		r.Active = new(*r.Active)
+		r.Active.Replaced = &replacedSpec{
+			ManualApproval: r.Spec.Policy.ManualApproval, DestructiveApproval: r.Spec.Policy.DestructiveApproval,
+			Modules: convertAll(r.Spec.Modules, func(module specModule) string { return module.Name }),
+		}
 	}
 	next.Generation = r.Spec.Generation + 1
 	r.Spec = next
