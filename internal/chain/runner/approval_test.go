@@ -58,6 +58,28 @@ func TestApprovedPlansAreAppliedOnAnotherMachine(t *testing.T) {
 	require.Empty(t, asked)
 }
 
+func TestWhatAPlanHasBuiltInACalledModuleIsThereForItsApply(t *testing.T) {
+	const dir = ".terraform/modules/fn"
+	const hooks = "hooks: {afterPlan: '/bin/mkdir -p " + dir + " && echo built > " + dir + "/fn.zip', beforeApply: '/bin/cat " + dir + "/fn.zip'}"
+	f := oneModule(t, hooks, runnertest.Module{})
+	_, plans, _ := f.applyAwaiting(runner.Plans{})
+	f.runner.Host.WorkDir = t.TempDir()
+	results, _, _ := f.applyAwaiting(plans)
+	require.Equal(t, "app applied", statuses(results))
+	require.Contains(t, strings.Split(f.messages(api.EventLog), "\n"), "built")
+}
+
+func TestAPlanThatHoldsItsWorkDirectoryIsVoidInAnother(t *testing.T) {
+	// The hook stands in for a called module, whose files are not read beforehand.
+	const hook = `hooks: {beforePlan: 'echo "TF_VAR_dir=$PWD" > "$TFSTATE_ENV_FILE"'}`
+	f := oneModule(t, hook, runnertest.Module{Outputs: map[string]string{"zip": "$dir/fn.zip"}})
+	_, plans, _ := f.applyAwaiting(runner.Plans{})
+	f.runner.Host.WorkDir = t.TempDir()
+	results, _, _ := f.applyAwaiting(plans)
+	require.Equal(t, "app awaiting", statuses(results))
+	require.Contains(t, f.messages(api.EventWarning), "it was made in another work directory")
+}
+
 func TestAVoidPlanIsMadeAgain(t *testing.T) {
 	t.Parallel()
 	for reason, change := range map[string]func(*fixture){

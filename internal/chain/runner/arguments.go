@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"tfstate/internal/chain"
+	"tfstate/internal/host/textfile"
 	"tfstate/internal/problem"
+	"tfstate/internal/terraform/source"
 	"tfstate/internal/terraform/tfconfig"
 )
 
@@ -96,8 +99,30 @@ func (j *job) applyArgs() ([]string, error) {
 	if !anyEphemeral {
 		return args, nil
 	}
-	err := j.writeVarsFile(ephemeralVarsFile, func(variable string) bool { return j.config.Variables[variable].Ephemeral })
-	return append(args, j.varFileArg(ephemeralVarsFile)), err
+	// Terraform may refuse any other value, so it cannot be given the module's own var-files again.
+	values := j.passedValues()
+	for name, value := range j.argumentValues() {
+		if _, given := j.values[name]; !given || slices.Contains(j.inputs.Weak, name) {
+			values[name] = value.JSON
+		}
+	}
+	maps.DeleteFunc(values, func(name string, _ json.RawMessage) bool { return !j.config.Variables[name].Ephemeral })
+	return append(args, j.varFileArg(ephemeralVarsFile)), j.writeVarsFile(ephemeralVarsFile, values)
+}
+
+// argumentValues reads the var-files among the module's arguments, as they are now in its folder.
+func (j *job) argumentValues() tfconfig.Values {
+	all := tfconfig.Values{}
+	for _, name := range argumentVarFiles(j.inputs.PlanArguments) {
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(j.engine.Dir, name)
+		}
+		// The plan would have failed for a file that cannot be read.
+		text, _ := textfile.Read("var-file", name)
+		values, _ := tfconfig.ReadValues(source.File{Path: name, Data: text})
+		maps.Copy(all, values)
+	}
+	return all
 }
 
 // presets lists the variables that the module's own tfvars files give a value. An earlier module may have written more of those.
@@ -113,19 +138,22 @@ func (j *job) presets() []string {
 
 // writeVarsFiles writes the files that valueArgs names.
 func (j *job) writeVarsFiles() error {
-	if err := j.writeVarsFile(allVarsFile, func(string) bool { return true }); err != nil {
+	values := j.passedValues()
+	if err := j.writeVarsFile(allVarsFile, values); err != nil {
 		return err
 	}
 	if len(j.inputs.PlanArguments) == 0 {
 		return nil
 	}
-	return j.writeVarsFile(strongVarsFile, func(variable string) bool { return !slices.Contains(j.inputs.Weak, variable) })
+	maps.DeleteFunc(values, func(name string, _ json.RawMessage) bool { return slices.Contains(j.inputs.Weak, name) })
+	return j.writeVarsFile(strongVarsFile, values)
 }
 
 // passedValues returns the job's values without those that the engine is to find by itself.
 // In a -var-file, a weak value would win over the module's own tfvars files, and over a -var in TF_CLI_ARGS.
 func (j *job) passedValues() map[string]json.RawMessage {
-	values := maps.Clone(j.values)
+	values := map[string]json.RawMessage{}
+	maps.Copy(values, j.values)
 	if len(j.inputs.Weak) == 0 {
 		return values
 	}
@@ -142,9 +170,7 @@ func (j *job) passedValues() map[string]json.RawMessage {
 	return values
 }
 
-func (j *job) writeVarsFile(file string, include func(variable string) bool) error {
-	values := j.passedValues()
-	maps.DeleteFunc(values, func(variable string, _ json.RawMessage) bool { return !include(variable) })
+func (j *job) writeVarsFile(file string, values map[string]json.RawMessage) error {
 	text, err := formatVarsFile(values)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/zclconf/go-cty/cty"
 
 	"tfstate/internal/terraform/tfconfig"
 )
@@ -72,6 +73,23 @@ func TestApplyArgsRepeatOnlyWhatThePlanLacks(t *testing.T) {
 			require.JSONEq(t, `{"special": 1}`, string(text))
 		}
 	}
+}
+
+func TestTerraformsApplyGetsTheEphemeralValuesThatItsPlanHad(t *testing.T) {
+	j := bareJob(t, Options{})
+	j.engine.Dir = t.TempDir()
+	const own = "only_there = \"file\"\nweak = \"file\"\nstrong = \"file\"\nplain = \"file\"\n"
+	require.NoError(t, os.WriteFile(j.engine.Dir+"/own.tfvars", []byte(own), 0o600))
+	ephemeral := tfconfig.Variable{Ephemeral: true, Type: cty.String}
+	j.config.Variables = map[string]tfconfig.Variable{"only_there": ephemeral, "weak": ephemeral, "strong": ephemeral, "plain": {}}
+	j.values = map[string]json.RawMessage{"weak": []byte(`"chain"`), "strong": []byte(`"chain"`)}
+	j.inputs.Weak = []string{"weak"}
+	j.inputs.PlanArguments = []string{"-var-file=own.tfvars"}
+	_, err := j.applyArgs()
+	require.NoError(t, err)
+	text, err := os.ReadFile(j.scratchPath(ephemeralVarsFile))
+	require.NoError(t, err)
+	require.JSONEq(t, `{"only_there": "file", "weak": "file", "strong": "chain"}`, string(text))
 }
 
 func TestEachVariableHasALineOfItsOwn(t *testing.T) {

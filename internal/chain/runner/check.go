@@ -50,7 +50,7 @@ func (j *job) mayApply(ctx context.Context, plan modulePlan) error {
 	}
 	j.setEffects(plan.Effects)
 	j.result.Hooks = j.hooksToCome()
-	if saveErr := j.savePlan(plan); saveErr != nil {
+	if saveErr := j.savePlan(ctx, plan); saveErr != nil {
 		return saveErr
 	}
 	j.noteUnapplied()

@@ -6,9 +6,9 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"tfstate/internal/chain"
+	"tfstate/internal/host/wait"
 	"tfstate/internal/terraform/source"
 	"tfstate/internal/terraform/tfconfig"
 	"tfstate/internal/terraform/tree"
@@ -30,10 +30,7 @@ type workingCopy struct {
 func (w workingCopy) moduleFolder() string { return filepath.Join(string(w.Copy), w.dir) }
 
 // sourceCopy is a copy under treesRoot. The first job that needs it brings it up to date.
-type sourceCopy struct {
-	once sync.Once
-	err  error
-}
+type sourceCopy = wait.Once[struct{}]
 
 // assignCopies names each module's copy. The order of the file decides which module of a folder runs in the shared copy.
 func (r *run) assignCopies(p *Prepared) {
@@ -52,6 +49,12 @@ func (r *run) assignCopies(p *Prepared) {
 		}
 		taken[folder{key, place.Dir}] = true
 	}
+}
+
+// hasCopyOfItsOwn reports whether another module runs in this one's folder of the shared copy.
+func (r *run) hasCopyOfItsOwn(p *Prepared, module string) bool {
+	place := p.Sources[module].Place
+	return place != nil && r.copyNames[module] != place.Whole.Key
 }
 
 // MayReadAnywhere reports whether a module may read files that it is not seen to use.
@@ -133,16 +136,16 @@ func (r *run) syncOnce(ctx context.Context, name string, files func() *tree.Tree
 	c := r.copies[name]
 	r.mu.Unlock()
 
-	c.once.Do(func() {
+	_, err := c.Do(ctx, func(ctx context.Context) (done struct{}, err error) {
 		written, isApproved := r.Approved.Written[name]
 		// As in a checkout, a module may change a file for good. But the engine's input is always the source's.
 		mayStay := func(file string) bool { return !isApproved && !r.Reinit && !source.IsEngineInput(file) }
-		c.err = r.copyNamed(name).Sync(ctx, files(), mayStay)
-		if c.err == nil && isApproved {
-			c.err = restoreWritten(ctx, r.copyNamed(name), written)
+		if err := r.copyNamed(name).Sync(ctx, files(), mayStay); err != nil || !isApproved {
+			return done, err
 		}
+		return done, restoreWritten(ctx, r.copyNamed(name), written)
 	})
-	return c.err
+	return err
 }
 
 // onlyModules keeps the folders of a module and of those that it calls. An engine resolves links to those, which would change path.module.

@@ -39,6 +39,8 @@ func (r *run) chooseEarlyWork(ctx context.Context, p *Prepared, s schedule) {
 	for _, module := range s.modules {
 		early := &earlyWork{lines: map[string][]string{}}
 		switch {
+		case r.hasCopyOfItsOwn(p, module):
+			continue // That gets links to what lies in the shared copy when it is made, so the modules before it must have ended.
 		case expected[module] != nil:
 			early.job = expected[module]
 			early.plans = true

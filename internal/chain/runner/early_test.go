@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -55,6 +56,24 @@ func TestAnEarlyInitIsShownInItsModulesTurn(t *testing.T) {
 
 	f.requireAppShownInItsTurn()
 	require.Equal(t, 2, strings.Count(f.messages(api.EventLog), "- Installing providers"))
+}
+
+func TestTheSecondModuleOfAFolderSeesWhatEarlierOnesHaveWritten(t *testing.T) {
+	const file = `modules:
+- {name: gen, path: gen, hooks: {afterApply: 'echo made > ../made.txt'}}
+- {name: a, path: app, needs: [gen]}
+- {name: b, path: app, needs: [gen]}`
+	f := newFixture(t, file, map[string]runnertest.Module{"gen": network, "app": {Config: "terraform {}"}})
+	f.runner.Approve = func(_ context.Context, proposal runner.Proposal) error {
+		if proposal.Module == "gen" {
+			f.waitForCommand("init a")
+		}
+		return nil
+	}
+	f.mustApply(runner.Options{})
+	seen, err := filepath.Glob(f.runner.Host.WorkDir + "/runs/*/demo/default/*/*~b/source/made.txt")
+	require.NoError(t, err)
+	require.Len(t, seen, 1)
 }
 
 func TestAFailedEarlyInitIsRepeatedAndReported(t *testing.T) {

@@ -56,8 +56,9 @@ func shareFiles(a, b *source.Place) bool {
 	if a == nil || b == nil || a.Whole.Key != b.Whole.Key {
 		return false
 	}
-	for _, ofA := range slices.Concat(a.Modules, a.Reach) {
-		for _, ofB := range slices.Concat(b.Modules, b.Reach) {
+	usedByB := slices.Concat(b.Modules, b.Used())
+	for _, ofA := range slices.Concat(a.Modules, a.Used()) {
+		for _, ofB := range usedByB {
 			if tree.Within(ofA, ofB) || tree.Within(ofB, ofA) {
 				return true
 			}

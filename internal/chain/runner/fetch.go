@@ -159,7 +159,7 @@ func (h Host) LocalModules(chainFile string, oldLayout []string) func(context.Co
 			return source.Local(filepath.Dir(chainFile), m.Path, m.Included())
 		}
 		// A var-file is stored for the destroy even if git ignores it. One that is missing may yet be written.
-		snapshot, err := checkout.Module(m.Path, slices.Concat(m.Included(), argumentVarFiles(m)))
+		snapshot, err := checkout.Module(m.Path, slices.Concat(m.Included(), argumentVarFiles(m.PlanArguments)))
 		if err != nil {
 			return checkout.Module(m.Path, m.Included())
 		}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,24 @@ func (j *job) runHook(ctx context.Context, hook chain.Hook, env ...string) error
 		if err := j.runHookCommand(ctx, command, env); err != nil {
 			return fmt.Errorf("the hook %s: %w", hook, err)
 		}
+	}
+	return nil
+}
+
+// runHookWithPlan is runHook for a hook that is shown the plan file. What is applied must be what has been checked.
+func (j *job) runHookWithPlan(ctx context.Context, hook chain.Hook) error {
+	if len(j.inputs.Hooks[hook]) == 0 {
+		return nil
+	}
+	before, err := os.ReadFile(j.planFile())
+	if err != nil {
+		return err
+	}
+	if err := j.runHook(ctx, hook, "TFSTATE_PLAN_FILE="+j.planFile()); err != nil {
+		return err
+	}
+	if after, _ := os.ReadFile(j.planFile()); !bytes.Equal(before, after) {
+		return problem.New(problem.Invalid, "the hook %s has changed $TFSTATE_PLAN_FILE", hook).Hint("have it write to another file")
 	}
 	return nil
 }

@@ -99,3 +99,15 @@ func TestWhatAHookCannotExport(t *testing.T) {
 		require.NotContains(t, err.Error()+f.messages(api.EventLog), "planted")
 	}
 }
+
+func TestAHookCannotReplaceThePlan(t *testing.T) {
+	t.Parallel()
+	for _, hook := range []string{"afterPlan", "beforeApply"} {
+		t.Run(hook, func(t *testing.T) {
+			f := oneModule(t, "hooks: {"+hook+`: 'echo >> "$TFSTATE_PLAN_FILE"'}`, runnertest.Module{})
+			_, err := f.apply(runner.Options{})
+			require.ErrorContains(t, err, "the hook "+hook+" has changed $TFSTATE_PLAN_FILE")
+			require.NotContains(t, f.commands(), "apply app")
+		})
+	}
+}

@@ -33,7 +33,7 @@ func (j *job) pinProviders(ctx context.Context) error {
 		return nil
 	}
 	stored, err := j.downloadPart(ctx, j.name, api.PartLockFile)
-	if problem.KindOf(err) == problem.Invalid { // A member of the first release has no such part.
+	if problem.KindOf(err) == problem.Invalid { // A member of the first release has no such part, and none parses very large inputs.
 		stored, err = j.formerInputs(ctx).LockFile, nil
 	}
 	j.inputs.LockFile = providers.ForAnyPlatform(stored)

@@ -67,7 +67,7 @@ func (j *job) newPlan(ctx context.Context) (modulePlan, error) {
 		j.showPlan(plan.Plan)
 	}
 	j.warnIfNotReplaced(plan)
-	return plan, j.runHook(ctx, chain.AfterPlan, "TFSTATE_PLAN_FILE="+j.planFile())
+	return plan, j.runHookWithPlan(ctx, chain.AfterPlan)
 }
 
 // initAndPlan runs init only if it seems to be due. If the engine then asks for one after all, it gets one.
@@ -112,7 +112,7 @@ func (j *job) applyPlan(ctx context.Context, plan modulePlan) error {
 	j.setEffects(engine.Effects{})
 	reading := j.beginApply(ctx, plan)
 	defer func() { <-reading.done }()
-	if err := j.runHook(ctx, chain.BeforeApply, "TFSTATE_PLAN_FILE="+j.planFile()); err != nil {
+	if err := j.runHookWithPlan(ctx, chain.BeforeApply); err != nil {
 		return err
 	}
 	args, err := j.applyArgs()

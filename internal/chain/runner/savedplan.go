@@ -20,6 +20,8 @@ type SavedPlan struct {
 	Destroy  int    `json:"destroy"`
 	Destroys bool   `json:"destroys,omitempty"`
 	LockFile []byte `json:"lock_file,omitempty"`
+	// DataDir is a packed tree of what the module has written under .terraform, if anything.
+	DataDir []byte `json:"data_dir,omitempty"`
 
 	// The plan holds only while the module has this fingerprint and this version of its state.
 	Fingerprint  string `json:"fingerprint"`
@@ -43,7 +45,7 @@ type Plans struct {
 }
 
 // savePlan gives the plan that was just made to Runner.SavePlan, if that is set.
-func (j *job) savePlan(plan modulePlan) error {
+func (j *job) savePlan(ctx context.Context, plan modulePlan) error {
 	if j.SavePlan == nil {
 		return nil
 	}
@@ -55,7 +57,12 @@ func (j *job) savePlan(plan modulePlan) error {
 	if err != nil {
 		return err
 	}
+	dataDir, err := j.packDataDir(ctx)
+	if err != nil {
+		return err
+	}
 	saved := SavedPlan{
+		DataDir:       dataDir,
 		File:          file,
 		Text:          plan.Text,
 		Add:           plan.Add,
@@ -67,7 +74,8 @@ func (j *job) savePlan(plan modulePlan) error {
 		StateVersion:  j.state.Version,
 		EngineVersion: plan.EngineVersion,
 	}
-	if j.config.KnowsItsPath {
+	// Only the plan shows it if a module from elsewhere has used its absolute path.
+	if j.config.KnowsItsPath || plan.Holds(j.dir) {
 		saved.Dir = j.engine.Dir
 	}
 	j.savedPlan.Store(true)
@@ -113,6 +121,9 @@ func (j *job) restorePlan(ctx context.Context, saved SavedPlan) (modulePlan, err
 	j.hasLastPins = false
 	// The init is forced, because no plan will run that could notice that one is due.
 	if _, err := j.updateWorkingCopy(ctx, true); err != nil {
+		return modulePlan{}, err
+	}
+	if err := j.restoreDataDir(ctx, saved.DataDir); err != nil {
 		return modulePlan{}, err
 	}
 	plan := engine.Plan{Changed: true, Text: saved.Text}

@@ -28,7 +28,7 @@ func readVarFiles(m *chain.Module, src Source) (chain.ModuleFiles, error) {
 		}
 		maps.Copy(files.VarFiles, values)
 	}
-	for _, name := range argumentVarFiles(m) {
+	for _, name := range argumentVarFiles(m.PlanArguments) {
 		values, _ := tfconfig.ReadValues(source.File{Path: name, Data: src.Content(name)}) // The engine is the judge of these.
 		maps.Copy(files.Arguments, values)
 	}
@@ -36,8 +36,8 @@ func readVarFiles(m *chain.Module, src Source) (chain.ModuleFiles, error) {
 }
 
 // argumentVarFiles lists the var-files among a module's arguments.
-func argumentVarFiles(m *chain.Module) (files []string) {
-	for _, arg := range m.PlanArguments {
+func argumentVarFiles(args []string) (files []string) {
+	for _, arg := range args {
 		if name, isVarFile := strings.CutPrefix(arg, varFileFlag); isVarFile {
 			files = append(files, name)
 		}
@@ -48,7 +48,7 @@ func argumentVarFiles(m *chain.Module) (files []string) {
 // checkVarFiles fails if a -var-file with a relative path is not among the module's files, and no earlier module can write it.
 func (p *Prepared) checkVarFiles(m *chain.Module, report *chain.Report) error {
 	src := p.Sources[m.Name]
-	for _, name := range argumentVarFiles(m) {
+	for _, name := range argumentVarFiles(m.PlanArguments) {
 		if path.IsAbs(name) {
 			continue
 		}

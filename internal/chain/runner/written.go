@@ -3,10 +3,12 @@ package runner
 import (
 	"context"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
 
+	"tfstate/internal/terraform/engine"
 	"tfstate/internal/terraform/source"
 	"tfstate/internal/terraform/tree"
 )
@@ -47,9 +49,14 @@ func (r *run) packWritten(ctx context.Context, in tree.Copy) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return r.packChanges(ctx, changes, string(in))
+}
+
+// packChanges takes the folder that they were made in, for a message.
+func (r *run) packChanges(ctx context.Context, changes tree.Changes, dir string) ([]byte, error) {
 	const what = "the plan cannot be stored: what the modules have written"
 	if err := writtenLimit.Check(what, changes.Written.Entries, func(name string) string { return name }); err != nil {
-		return nil, err.Hint("have them build outside the source, or delete what is no longer needed from %s", in)
+		return nil, err.Hint("have them build outside the source, or delete what is no longer needed from %s", dir)
 	}
 	packed, err := tree.Pack(ctx, changes.Written, writtenNote{Removed: changes.Removed}, r.scratchRoot())
 	if err != nil {
@@ -78,4 +85,36 @@ func restoreWritten(ctx context.Context, to tree.Copy, packed []byte) error {
 	}
 	slices.Sort(removed)
 	return to.Restore(ctx, tree.Changes{Written: files, Removed: removed})
+}
+
+// packDataDir returns what has been written under .terraform since the init, or nil.
+// That is where path.module leads in a module from a registry or from git, and the init before an apply empties it.
+func (j *job) packDataDir(ctx context.Context) ([]byte, error) {
+	note, err := os.Stat(j.notePath(j.name)) // An init ends by writing that.
+	if err != nil {
+		return nil, err
+	}
+	written, err := tree.WrittenSince(ctx, j.dataDir(), note.ModTime(), isInitsOwn)
+	if err != nil || len(written.Entries) == 0 {
+		return nil, err
+	}
+	return j.packChanges(ctx, tree.Changes{Written: written}, j.dataDir())
+}
+
+// isInitsOwn takes a path under .terraform.
+func isInitsOwn(name string) bool {
+	return slices.Contains([]string{"providers", "plugins", "environment", "modules/modules.json", engine.BackendFile}, name) || source.IsScratch(name)
+}
+
+// restoreDataDir undoes packDataDir. It must follow the init.
+func (j *job) restoreDataDir(ctx context.Context, packed []byte) error {
+	if packed == nil {
+		return nil
+	}
+	files, _, err := tree.Open[writtenNote](ctx, tree.RangesOf(packed))
+	if err != nil {
+		return err
+	}
+	own := j.workingCopy()
+	return own.Restore(ctx, tree.Changes{Written: files.Moved(".", path.Join(own.dir, ".terraform"))})
 }

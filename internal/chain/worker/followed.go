@@ -47,14 +47,12 @@ func usedPaths(p *runner.Prepared) []string {
 
 // pathsOf returns the module's folders, and the folder of each other file that it uses. A new file there may match a pattern.
 func pathsOf(place *source.Place) (paths []string) {
-	for _, name := range place.Reach {
-		next, _ := slices.BinarySearch(place.Reach, name+"/")
-		leadsOn := next < len(place.Reach) && tree.Within(place.Reach[next], name)
+	for _, name := range place.Used() {
 		isInModule := slices.ContainsFunc(place.Modules, func(dir string) bool { return tree.Within(name, dir) })
 		switch {
 		case slices.Contains(place.Modules, name):
 			paths = append(paths, inRepository(name))
-		case isInModule || leadsOn:
+		case isInModule:
 		case path.Dir(inRepository(name)) == ".":
 			paths = append(paths, inRepository(name))
 		default:

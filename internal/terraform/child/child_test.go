@@ -134,6 +134,18 @@ func TestRunEndsAlthoughAGrandchildKeepsTheOutputOpen(t *testing.T) {
 	require.Equal(t, "done\n", stdout.String())
 }
 
+func TestRunEndsAlthoughAGrandchildKeepsPrinting(t *testing.T) {
+	t.Parallel()
+	// Each ends at its first write to the closed pipe.
+	for _, printer := range []string{"while echo more; do sleep 0.1; done", "while echo more; do :; done"} {
+		var stdout bytes.Buffer
+		cmd := shell("echo done; " + printer + " &")
+		cmd.Stdout = &stdout
+		require.NoError(t, Run(t.Context(), cmd, Program))
+		require.True(t, strings.HasPrefix(stdout.String(), "done\n"))
+	}
+}
+
 // closeInput does to a guard what the death of this process would, and waits for the guard to finish.
 func closeInput(t *testing.T, g *guard) {
 	require.NoError(t, g.input.Close())

@@ -10,9 +10,13 @@ import (
 	"time"
 )
 
-// linger is how long a pipe may stay silent after the child has ended, before reading stops.
-// Waiting for the pipe's end will not do, since a process that the child started may keep it open for ever.
-const linger = 2 * time.Second
+// Waiting for a pipe's end will not do, since a process that the child started may keep it open, and print, for ever.
+const (
+	// linger is how long reads of a pipe may wait in all, after the child has ended.
+	linger = 2 * time.Second
+	// maxLeftInPipe is how much is read of it then. No pipe holds more.
+	maxLeftInPipe = 1 << 20
+)
 
 // output copies what a child prints to writers that are not files. os/exec could do that, but its pipes cannot be
 // handed to the guard. The guard must hold them open: if this process dies and a pipe has no reader left,
@@ -69,11 +73,18 @@ func (o *output) startCopying() {
 
 func (o *output) copy(from pipe) {
 	buf := make([]byte, 32<<10)
-	for {
-		if o.childEnded.Load() {
-			_ = from.read.SetReadDeadline(time.Now().Add(linger))
+	timeLeft, bytesLeft := linger, maxLeftInPipe
+	for timeLeft > 0 && bytesLeft > 0 {
+		hadEnded := o.childEnded.Load()
+		began := time.Now()
+		if hadEnded {
+			_ = from.read.SetReadDeadline(began.Add(timeLeft))
 		}
 		n, err := from.read.Read(buf)
+		if hadEnded {
+			timeLeft -= time.Since(began)
+			bytesLeft -= n
+		}
 		_, _ = from.destination.Write(buf[:n]) // A log that cannot be written must not stop an apply.
 		if err != nil {
 			return

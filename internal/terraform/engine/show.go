@@ -113,6 +113,12 @@ func ReadPlan(text []byte) (Planned, error) {
 	return Planned{Effects: effects, NewOutputs: outputs, EngineVersion: plan.EngineVersion, text: text, document: plan}, nil
 }
 
+// Holds reports whether the text is a part of any value in the plan.
+func (p Planned) Holds(text string) bool {
+	quoted, _ := json.Marshal(text) // A string cannot fail.
+	return bytes.Contains(p.text, quoted[1:len(quoted)-1])
+}
+
 // AsRefresh is for a plan that was made with -refresh-only. What it has found is then what it does to the state:
 // it updates a resource that has changed, and forgets one that is gone.
 func (p Planned) AsRefresh() Planned {

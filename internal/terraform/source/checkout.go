@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"tfstate/internal/host/wait"
 	"tfstate/internal/terraform/tree"
 )
 
@@ -63,13 +64,8 @@ func treePath(dir string) string {
 }
 
 func listOnce(list func(context.Context) (Listing, error)) func(context.Context) (Listing, error) {
-	var once sync.Once
-	var listing Listing
-	var err error
-	return func(ctx context.Context) (Listing, error) {
-		once.Do(func() { listing, err = list(ctx) })
-		return listing, err
-	}
+	var once wait.Once[Listing]
+	return func(ctx context.Context) (Listing, error) { return once.Do(ctx, list) }
 }
 
 // Module reads the module at a path, which is absolute or relative to the chain file's folder.

@@ -53,6 +53,15 @@ type Place struct {
 	top string
 }
 
+// Used is Reach without the folders that only lead on to something in it.
+func (p *Place) Used() []string {
+	return slices.DeleteFunc(slices.Clone(p.Reach), func(name string) bool {
+		next, _ := slices.BinarySearch(p.Reach, name+"/")
+		leadsOn := next < len(p.Reach) && tree.Within(p.Reach[next], name)
+		return leadsOn && !slices.Contains(p.Modules, name)
+	})
+}
+
 // moved returns the place with each of its paths changed.
 func (p *Place) moved(change func(string) string) *Place {
 	changeAll := func(paths []string) (changed []string) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 // Stat describes what is at a path under root. It reports false for a socket, a FIFO or a device.
@@ -69,6 +70,22 @@ func Walk(ctx context.Context, root, dir string, visit func(Entry) (descend bool
 		}
 	}
 	return nil
+}
+
+// WrittenSince returns what has been made or changed under root since a time. It does not look at the paths that skip names.
+func WrittenSince(ctx context.Context, root string, since time.Time, skip func(path string) bool) (*Tree, error) {
+	var written []Entry
+	err := Walk(ctx, root, ".", func(e Entry) (bool, error) {
+		if skip(e.Path) {
+			return false, nil
+		}
+		info, err := os.Lstat(filepath.Join(root, e.Path))
+		if err == nil && !changeTime(info).Before(since) {
+			written = append(written, e)
+		}
+		return true, nil
+	})
+	return New(written, ReadFrom(root)), err
 }
 
 func isOutOfReach(err error) bool {

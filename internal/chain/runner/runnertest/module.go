@@ -57,7 +57,7 @@ func (m Module) Snapshot() *source.Snapshot {
 
 // InOneSource returns the snapshots as the modules of one source. Each key is a module's folder there.
 func InOneSource(folders map[string]*source.Snapshot) map[string]*source.Snapshot {
-	var entries []tree.Entry
+	entries := []tree.Entry{{Path: "source", Mode: fs.ModeDir | 0o755}}
 	content := map[string][]byte{}
 	whole := &source.Whole{Key: "local"}
 	placed := map[string]*source.Snapshot{}
