@@ -1,7 +1,9 @@
-// Package nesting keeps HCL from overflowing its parser's stack, which would end the process.
+// Package nesting keeps HCL from overflowing the stack while it is parsed or evaluated, which would end the process.
 package nesting
 
 import (
+	"bytes"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
@@ -13,34 +15,88 @@ const maxDepth = 10_000
 
 // Check fails for HCL, in either syntax, that may be nested too deeply to be parsed.
 func Check(text []byte) error {
-	if len(text) <= maxDepth {
-		return nil
-	}
-	tokens, _ := hclsyntax.LexConfig(text, "", hcl.InitialPos) // The parser reports any mistake.
-	depth := 0
-	// inside has the depth just inside each bracket that is open.
-	inside := []int{0}
-	for _, token := range tokens {
-		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp:
-			depth++
-			inside = append(inside, depth)
-		case hclsyntax.TokenTemplateControl:
-			depth += 2 // An if or a for goes on past its closing brace.
-			inside = append(inside, depth)
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			if last := len(inside) - 1; last > 0 {
-				depth = inside[last] - 1
-				inside = inside[:last]
-			}
-		case hclsyntax.TokenMinus, hclsyntax.TokenBang, hclsyntax.TokenQuestion, hclsyntax.TokenStar:
-			depth++ // These nest too, up to the end of their expression.
-		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
-			depth = inside[len(inside)-1]
-		}
-		if depth > maxDepth {
-			return problem.New(problem.TooLarge, "it is nested deeper than the limit of 10,000 levels")
-		}
+	if len(text) > maxDepth && (jsonDepth(text) > maxDepth || nativeDepth(text) > maxDepth) {
+		return problem.New(problem.TooLarge, "it is nested deeper than the limit of 10,000 levels")
 	}
 	return nil
+}
+
+// bracket measures what is inside one pair of brackets. That is a row of items, such as attributes or the elements of a list.
+type bracket struct {
+	// levels is how many the brackets themselves add.
+	levels int
+	// operators and inner are of the current item: how many operators it has, and the depth of its deepest bracket.
+	operators, inner int
+	// earlier is the depth of the deepest item before that.
+	earlier int
+}
+
+// depth adds the operators to the inner bracket, since that may be the operand which lies below them all.
+func (b bracket) depth() int { return max(b.earlier, b.operators+b.inner) }
+
+// nativeDepth is at least in proportion to the depth of the syntax tree. It stops counting once that is past maxDepth.
+func nativeDepth(text []byte) int {
+	tokens, _ := hclsyntax.LexConfig(text, "", hcl.InitialPos) // The parser reports any mistake.
+	var current bracket
+	var outer []bracket
+	enter := func(levels int) {
+		outer = append(outer, current)
+		current = bracket{levels: levels}
+	}
+	leave := func() {
+		depth := current.levels + current.depth()
+		current, outer = outer[len(outer)-1], outer[:len(outer)-1]
+		current.inner = max(current.inner, depth)
+	}
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp:
+			enter(1)
+		case hclsyntax.TokenOBrack, hclsyntax.TokenTemplateControl:
+			current.operators++ // An index, a splat, an if and a for go on past their closing bracket.
+			enter(0)
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+			if len(outer) > 0 {
+				leave()
+			}
+		case hclsyntax.TokenPlus, hclsyntax.TokenMinus, hclsyntax.TokenStar, hclsyntax.TokenSlash, hclsyntax.TokenPercent,
+			hclsyntax.TokenBang, hclsyntax.TokenAnd, hclsyntax.TokenOr, hclsyntax.TokenQuestion,
+			hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual,
+			hclsyntax.TokenLessThan, hclsyntax.TokenLessThanEq, hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
+			current.operators++
+		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
+			current = bracket{levels: current.levels, earlier: current.depth()}
+		}
+		if len(outer) > maxDepth {
+			return len(outer)
+		}
+	}
+	for len(outer) > 0 {
+		leave()
+	}
+	return current.depth()
+}
+
+// jsonDepth is 0 for what does not begin like JSON. nativeDepth would not do, since "${" is a whole string only in JSON.
+func jsonDepth(text []byte) (deepest int) {
+	text = bytes.TrimSpace(text)
+	if !bytes.HasPrefix(text, []byte("{")) && !bytes.HasPrefix(text, []byte("[")) {
+		return 0
+	}
+	depth, inString := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case inString:
+		case c == '{' || c == '[':
+			depth++
+			deepest = max(deepest, depth)
+		case c == '}' || c == ']':
+			depth = max(depth-1, 0)
+		}
+	}
+	return deepest
 }
