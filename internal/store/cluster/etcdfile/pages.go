@@ -92,8 +92,11 @@ func openBolt(content []byte) (*boltFile, error) {
 		return nil, errors.New("it has no meta page")
 	}
 	meta := slices.MaxFunc(metas, func(a, b boltMeta) int { return cmp.Compare(a.TxID, b.TxID) })
-	if size := meta.Pages * uint64(meta.PageSize); size > uint64(len(content)) {
-		return nil, fmt.Errorf("it is cut off at byte %d of %d", len(content), size)
+	if meta.PageSize < minPageSize || meta.PageSize > maxPageSize {
+		return nil, fmt.Errorf("its pages cannot have %d bytes", meta.PageSize)
+	}
+	if meta.Pages > uint64(len(content))/uint64(meta.PageSize) {
+		return nil, fmt.Errorf("it is cut off at byte %d of %d", len(content), meta.Pages*uint64(meta.PageSize))
 	}
 	return &boltFile{content: content, meta: meta, lostMeta: len(metas) < metaPages, used: make([]bool, meta.Pages)}, nil
 }

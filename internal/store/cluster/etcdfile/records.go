@@ -98,7 +98,8 @@ func readRecord(e element) (r record, err error) {
 		}
 		previous = field
 		end += size
-		content := rest[protowire.SizeTag(field):size]
+		_, _, tagSize := protowire.ConsumeTag(rest)
+		content := rest[tagSize:size]
 		switch {
 		case kind == protowire.BytesType && field == keyField:
 			key, _ := protowire.ConsumeBytes(content)
