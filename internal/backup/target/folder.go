@@ -3,9 +3,11 @@ package target
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"tfstate/internal/host/disk"
 	"tfstate/internal/problem"
@@ -15,12 +17,13 @@ import (
 const maxBlocked = 8
 
 type folder struct {
-	root  string
-	slots chan struct{}
+	root      string
+	slots     chan struct{}
+	listLimit int
 }
 
-func openFolder(root string) *folder {
-	return &folder{root: root, slots: make(chan struct{}, maxBlocked)}
+func openFolder(root string, listLimit int) *folder {
+	return &folder{root: root, slots: make(chan struct{}, maxBlocked), listLimit: listLimit}
 }
 
 func (f *folder) path(name string) string { return filepath.Join(f.root, filepath.FromSlash(name)) }
@@ -108,15 +111,36 @@ func (f *folder) Get(ctx context.Context, name string) ([]byte, error) {
 }
 
 func (f *folder) List(ctx context.Context, dir, after string) ([]Object, error) {
-	return inFolder(ctx, f, func() ([]Object, error) { return walk(f.readDir, dir, after) })
+	return inFolder(ctx, f, func() ([]Object, error) {
+		found := listing{limit: f.listLimit}
+		if err := walk(f.eachEntry, dir, after, &found); err != nil {
+			return nil, err
+		}
+		return found.objects, nil
+	})
 }
 
-func (f *folder) readDir(dir string) ([]fs.FileInfo, error) {
-	entries, err := os.ReadDir(f.path(dir))
+// eachEntry reads a folder in batches, so that one with too many files is never in memory as a whole.
+// Readdir leaves out the files that are renamed or removed meanwhile.
+func (f *folder) eachEntry(dir string, visit func(fs.FileInfo) error) error {
+	const batchSize = 1000
+	file, err := os.OpenFile(f.path(dir), os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return statAll(entries)
+	defer file.Close()
+	for {
+		batch, err := file.Readdir(batchSize)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := visitAll(batch, visit); err != nil {
+			return err
+		}
+	}
 }
 
 func (f *folder) Remove(ctx context.Context, name string) error {

@@ -32,17 +32,18 @@ type s3 struct {
 	transport *http.Transport
 	bucket    string
 	// prefix is empty, or ends with a slash.
-	prefix string
+	prefix    string
+	listLimit int
 }
 
-func openS3(cfg config.OffsiteTarget) (*s3, error) {
+func openS3(cfg config.OffsiteTarget, listLimit int) (*s3, error) {
 	query := cfg.URL.Query()
 	endpoint, err := config.ParseS3Endpoint(
 		cmp.Or(query.Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), defaultEndpoint))
 	if err != nil {
 		return nil, err
 	}
-	s := &s3{bucket: cfg.URL.Host, prefix: strings.TrimPrefix(cfg.URL.Path+"/", "/")}
+	s := &s3{bucket: cfg.URL.Host, prefix: strings.TrimPrefix(cfg.URL.Path+"/", "/"), listLimit: listLimit}
 	credentials, err := s3Credentials(cmp.Or(cfg.CredentialsFile, os.Getenv("AWS_SHARED_CREDENTIALS_FILE")))
 	if err != nil {
 		return nil, err
@@ -112,7 +113,7 @@ func (s *s3) Get(ctx context.Context, name string) ([]byte, error) {
 	return readObject(body)
 }
 
-func (s *s3) List(ctx context.Context, dir, after string) (objects []Object, err error) {
+func (s *s3) List(ctx context.Context, dir, after string) ([]Object, error) {
 	options := minio.ListObjectsOptions{Prefix: s.prefix, Recursive: true}
 	if dir != "" {
 		options.Prefix += dir + "/"
@@ -120,14 +121,18 @@ func (s *s3) List(ctx context.Context, dir, after string) (objects []Object, err
 	if after != "" {
 		options.StartAfter = s.prefix + after
 	}
+	found := listing{limit: s.listLimit}
 	for info := range s.client.ListObjectsIter(ctx, s.bucket, options) {
 		if info.Err != nil {
 			return nil, s.failure(info.Err)
 		}
-		objects = append(objects, Object{Name: strings.TrimPrefix(info.Key, s.prefix), Size: info.Size, Stored: info.LastModified})
+		err := found.add(Object{Name: strings.TrimPrefix(info.Key, s.prefix), Size: info.Size, Stored: info.LastModified})
+		if err != nil {
+			return nil, err
+		}
 	}
 	// The client ends a listing without an error when its context ends.
-	return objects, context.Cause(ctx)
+	return found.objects, context.Cause(ctx)
 }
 
 func (s *s3) Remove(ctx context.Context, name string) error {

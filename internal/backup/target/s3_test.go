@@ -19,7 +19,7 @@ func openTestS3(t *testing.T, query string) *s3 {
 	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", "")
 	t.Setenv("AWS_ACCESS_KEY_ID", "key")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
-	opened, err := openS3(config.OffsiteTarget{URL: &url.URL{Scheme: "s3", Host: "bucket", RawQuery: query}})
+	opened, err := openS3(config.OffsiteTarget{URL: &url.URL{Scheme: "s3", Host: "bucket", RawQuery: query}}, maxListed)
 	require.NoError(t, err)
 	t.Cleanup(opened.Close)
 	return opened

@@ -20,9 +20,10 @@ import (
 
 // sftpTarget gives each call a connection of its own, since closing it is the only way to interrupt a call.
 type sftpTarget struct {
-	address string
-	login   *ssh.ClientConfig
-	root    string
+	address   string
+	login     *ssh.ClientConfig
+	root      string
+	listLimit int
 	// idle has the connections that wait for the next call.
 	idle chan *sftpConnection
 }
@@ -32,12 +33,12 @@ type sftpConnection struct {
 	client *sftp.Client
 }
 
-func openSFTP(cfg config.OffsiteTarget) (*sftpTarget, error) {
+func openSFTP(cfg config.OffsiteTarget, listLimit int) (*sftpTarget, error) {
 	address := net.JoinHostPort(cfg.URL.Hostname(), cmp.Or(cfg.URL.Port(), "22"))
 	login, err := sshConfig(cfg, address)
 	// The server starts a relative path at the user's home.
 	root := strings.TrimPrefix(cfg.URL.Path, "/~/")
-	return &sftpTarget{address: address, login: login, root: root, idle: make(chan *sftpConnection, 2)}, err
+	return &sftpTarget{address: address, login: login, root: root, listLimit: listLimit, idle: make(chan *sftpConnection, 2)}, err
 }
 
 func (s *sftpTarget) connect(ctx context.Context) (*sftpConnection, error) {
@@ -145,13 +146,23 @@ func (s *sftpTarget) Get(ctx context.Context, name string) (data []byte, err err
 	return data, err
 }
 
-func (s *sftpTarget) List(ctx context.Context, dir, after string) (objects []Object, err error) {
-	err = s.use(ctx, func(client *sftp.Client) (err error) {
-		readDir := func(dir string) ([]fs.FileInfo, error) { return client.ReadDir(path.Join(s.root, dir)) }
-		objects, err = walk(readDir, dir, after)
-		return err
+func (s *sftpTarget) List(ctx context.Context, dir, after string) ([]Object, error) {
+	found := listing{limit: s.listLimit}
+	err := s.use(ctx, func(client *sftp.Client) error {
+		// The client can only read a folder as a whole.
+		each := func(dir string, visit func(fs.FileInfo) error) error {
+			entries, err := client.ReadDir(path.Join(s.root, dir))
+			if err != nil {
+				return err
+			}
+			return visitAll(entries, visit)
+		}
+		return walk(each, dir, after, &found)
 	})
-	return objects, err
+	if err != nil {
+		return nil, err
+	}
+	return found.objects, nil
 }
 
 func (s *sftpTarget) Remove(ctx context.Context, name string) error {

@@ -10,12 +10,17 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"tfstate/internal/config"
 	"tfstate/internal/problem"
 )
 
 // MaxObject is the size of the largest object that is read.
 const MaxObject = 128 << 20
+
+// maxListed is how many objects a listing may have. A store that never stops changing sends that many in 115 days.
+const maxListed = 5_000_000
 
 // PartialEnding ends the name of a file that is still being written, or whose writer was interrupted.
 const PartialEnding = ".partial"
@@ -28,6 +33,7 @@ type Target interface {
 	Put(ctx context.Context, name string, data []byte) error
 	Get(ctx context.Context, name string) ([]byte, error)
 	// List returns, in any order, the objects below dir whose names sort after after. Both may be "".
+	// More than maxListed are problem.TooLarge.
 	List(ctx context.Context, dir, after string) ([]Object, error)
 	// Remove succeeds if the object is gone already.
 	Remove(ctx context.Context, name string) error
@@ -42,18 +48,35 @@ type Object struct {
 	Stored time.Time
 }
 
+// listing collects objects, up to a limit.
+type listing struct {
+	objects []Object
+	limit   int
+}
+
+func (l *listing) add(o Object) error {
+	if len(l.objects) == l.limit {
+		return problem.New(problem.TooLarge, "the target has more than the limit of %s objects", humanize.Comma(int64(l.limit))).
+			Hint("with the target's own tools, move away what is not tfstate's, old copies, or the oldest objects in changes/")
+	}
+	l.objects = append(l.objects, o)
+	return nil
+}
+
 // maxDepth is how many folders deep a listing goes in a file system. No object lies deeper.
 const maxDepth = 2
 
 // Open checks the target's settings and files. It makes no request.
-func Open(cfg config.OffsiteTarget) (opened Target, err error) {
+func Open(cfg config.OffsiteTarget) (Target, error) { return open(cfg, maxListed) }
+
+func open(cfg config.OffsiteTarget, listLimit int) (opened Target, err error) {
 	switch cfg.URL.Scheme {
 	case config.SchemeS3:
-		opened, err = openS3(cfg)
+		opened, err = openS3(cfg, listLimit)
 	case config.SchemeSFTP:
-		opened, err = openSFTP(cfg)
+		opened, err = openSFTP(cfg, listLimit)
 	default:
-		opened = openFolder(cfg.URL.Path)
+		opened = openFolder(cfg.URL.Path, listLimit)
 	}
 	if err != nil {
 		return nil, problem.New(problem.Invalid, "off-site target %s: %w", cfg.URL, err)

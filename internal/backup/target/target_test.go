@@ -40,6 +40,7 @@ func checkContract(t *testing.T, settings config.OffsiteTarget) {
 	require.Equal(t, []string{"a/x/1", "a/x/2", "a/xy/1"}, names(t, opened, "", ""))
 	require.Equal(t, []string{"a/x/2"}, names(t, opened, "a/x", "a/x/1"))
 	require.Empty(t, names(t, opened, "b/x", ""))
+	checkListLimit(t, settings)
 	got, err := opened.Get(ctx, "a/x/1")
 	require.NoError(t, err)
 	require.True(t, slices.Equal(content, got))
@@ -49,6 +50,18 @@ func checkContract(t *testing.T, settings config.OffsiteTarget) {
 	}
 	_, err = opened.Get(ctx, "a/x/1")
 	require.Equal(t, problem.NotFound, problem.KindOf(err))
+}
+
+// checkListLimit is for a target with two objects in a/x, and a third elsewhere.
+func checkListLimit(t *testing.T, settings config.OffsiteTarget) {
+	limited, err := target.OpenWithListLimit(settings, 2)
+	require.NoError(t, err)
+	defer limited.Close()
+	_, err = limited.List(t.Context(), "", "")
+	require.ErrorContains(t, err, "more than the limit of 2 objects")
+	require.Equal(t, problem.TooLarge, problem.KindOf(err))
+	require.Len(t, names(t, limited, "a/x", ""), 2)
+	require.Len(t, names(t, limited, "", "a/x/1"), 2)
 }
 
 func TestAFolder(t *testing.T) {

@@ -1,52 +1,39 @@
 package target
 
 import (
-	"errors"
 	"io/fs"
 	"path"
 	"strings"
 )
 
+// eachEntry calls visit for each entry of a folder, until that fails.
+type eachEntry func(dir string, visit func(fs.FileInfo) error) error
+
 // walk is Target.List for a file system.
-func walk(readDir func(dir string) ([]fs.FileInfo, error), dir, after string) (objects []Object, err error) {
-	entries, err := readDir(dir)
-	if err != nil {
-		return nil, unlessMissing(err)
-	}
-	for _, entry := range entries {
+func walk(each eachEntry, dir, after string, found *listing) error {
+	return unlessMissing(each(dir, func(entry fs.FileInfo) error {
 		name := path.Join(dir, entry.Name())
-		if entry.Mode().IsRegular() && name > after {
-			objects = append(objects, Object{Name: name, Size: entry.Size(), Stored: entry.ModTime()})
+		switch {
+		case entry.Mode().IsRegular() && name > after:
+			return found.add(Object{Name: name, Size: entry.Size(), Stored: entry.ModTime()})
+		case entry.IsDir() && strings.Count(name, "/") < maxDepth && !isSystemFolder(entry.Name()):
+			return walk(each, name, after, found)
 		}
-		if !entry.IsDir() || strings.Count(name, "/") >= maxDepth || isSystemFolder(entry.Name()) {
-			continue
+		return nil
+	}))
+}
+
+func visitAll(entries []fs.FileInfo, visit func(fs.FileInfo) error) error {
+	for _, entry := range entries {
+		if err := visit(entry); err != nil {
+			return err
 		}
-		below, err := walk(readDir, name, after)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, below...)
 	}
-	return objects, nil
+	return nil
 }
 
 // isSystemFolder recognises what file systems and NAS devices put into a share, such as .snapshot and #recycle.
 // Those are often unreadable.
 func isSystemFolder(name string) bool {
 	return name == "lost+found" || strings.ContainsAny(name[:1], ".#@$")
-}
-
-// statAll leaves out the files that have been renamed or removed since they were listed.
-func statAll(entries []fs.DirEntry) (infos []fs.FileInfo, err error) {
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		infos = append(infos, info)
-	}
-	return infos, nil
 }
