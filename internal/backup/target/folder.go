@@ -106,7 +106,11 @@ func (f *folder) Get(ctx context.Context, name string) ([]byte, error) {
 			return nil, err
 		}
 		defer file.Close()
-		return readObject(file)
+		info, err := file.Stat()
+		if err != nil {
+			return nil, err
+		}
+		return readObject(file, info.Size())
 	})
 }
 

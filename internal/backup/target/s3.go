@@ -105,12 +105,12 @@ func (s *s3) Put(ctx context.Context, name string, data []byte) error {
 }
 
 func (s *s3) Get(ctx context.Context, name string) ([]byte, error) {
-	body, _, _, err := s.client.GetObject(ctx, s.bucket, s.prefix+name, minio.GetObjectOptions{})
+	body, info, _, err := s.client.GetObject(ctx, s.bucket, s.prefix+name, minio.GetObjectOptions{})
 	if err != nil {
 		return nil, s.failure(err)
 	}
 	defer body.Close()
-	return readObject(body)
+	return readObject(body, info.Size)
 }
 
 func (s *s3) List(ctx context.Context, dir, after string) ([]Object, error) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -73,4 +74,14 @@ func TestAllButAnUploadIsRepeatedAfterAHiccup(t *testing.T) {
 
 	require.Error(t, opened.Put(t.Context(), "b", content))
 	require.EqualValues(t, 7, requests.Load())
+}
+
+func TestAnObjectThatIsAnnouncedAsTooLargeIsNotRead(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
+		w.Header().Set("Content-Length", strconv.Itoa(MaxObject+1))
+	}))
+	defer server.Close()
+	_, err := openTestS3(t, "endpoint="+server.URL).Get(t.Context(), "a")
+	require.ErrorContains(t, err, "larger than 128 MiB")
 }

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"tfstate/internal/config"
-	"tfstate/internal/problem"
 )
 
 // sftpTarget gives each call a connection of its own, since closing it is the only way to interrupt a call.
@@ -136,7 +135,7 @@ func (s *sftpTarget) Get(ctx context.Context, name string) (data []byte, err err
 			return err
 		}
 		if info.Size() < 0 || info.Size() > MaxObject {
-			return problem.New(problem.Damaged, "it is larger than %s", problem.Size(MaxObject))
+			return errObjectTooLarge
 		}
 		// One large read is sent as many requests at once.
 		data = make([]byte, info.Size())

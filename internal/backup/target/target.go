@@ -84,10 +84,16 @@ func open(cfg config.OffsiteTarget, listLimit int) (opened Target, err error) {
 	return opened, nil
 }
 
-func readObject(in io.Reader) ([]byte, error) {
+var errObjectTooLarge = problem.New(problem.Damaged, "it is larger than %s", problem.Size(MaxObject))
+
+// readObject reads nothing if the announced size is too large. That size may be unknown, or wrong.
+func readObject(in io.Reader, announced int64) ([]byte, error) {
+	if announced > MaxObject {
+		return nil, errObjectTooLarge
+	}
 	data, err := io.ReadAll(io.LimitReader(in, MaxObject+1))
 	if len(data) > MaxObject {
-		return nil, problem.New(problem.Damaged, "it is larger than %s", problem.Size(MaxObject))
+		return nil, errObjectTooLarge
 	}
 	return data, err
 }
