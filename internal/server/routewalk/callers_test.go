@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
+
+	"tfstate/internal/auth/federated/federatedtest"
+	"tfstate/internal/daemon/daemontest"
 )
 
 // The objects that exist, and the patterns that match just those.
@@ -21,15 +24,28 @@ const (
 
 // caller has a token, and a login to the console with it. The one without grants has neither.
 type caller struct {
+	kind                kind
 	grants              []string
 	token, cookie, csrf string
 }
+
+// kind says where a caller's token comes from.
+type kind string
+
+const (
+	plainToken   kind = "a token"
+	jwt          kind = "a JWT"
+	workersToken kind = "a worker's run"
+	modulesToken kind = "the modules of a run"
+	localToken   kind = "a local run"
+	endedToken   kind = "a run that has ended"
+)
 
 func (c caller) String() string {
 	if c.grants == nil {
 		return "no credential"
 	}
-	return strings.Join(c.grants, "+")
+	return fmt.Sprint(c.kind, " with ", c.grants)
 }
 
 // allGrants has each right alone, over each object. The widest rights are also there over names that only resemble an object's.
@@ -58,20 +74,55 @@ func allGrants() [][]string {
 
 var csrfField = regexp.MustCompile(`name="csrf" value="([^"]+)"`)
 
-func (w *world) newCallers() (callers []caller) {
+func (w *world) tokenCallers() []caller {
+	return w.withEachGrant(plainToken, func(name string, grants []string) string { return w.NewToken(name, grants...) })
+}
+
+func (w *world) jwtCallers() []caller {
+	return w.withEachGrant(jwt, func(name string, _ []string) string { return w.issuer.Sign(federatedtest.Claims{"sub": name}) })
+}
+
+func callerName(number int) string { return fmt.Sprint("caller-", number) }
+
+// issuerSettings has a rule for each of the callers with a JWT.
+func issuerSettings(issuerURL, caFile string) string {
+	var rules []string
 	for i, grants := range allGrants() {
-		page := w.send(caller{}, call{method: "GET", target: "/ui/login"})
-		c := caller{grants: grants, csrf: csrfField.FindStringSubmatch(page.Body)[1]}
-		c.cookie, _, _ = strings.Cut(page.Header.Get("Set-Cookie"), ";")
 		if grants != nil {
-			c.token = w.NewToken(fmt.Sprint("caller-", i), grants...)
-			page = w.send(c, call{method: "POST", target: "/ui/login", body: url.Values{"token": {c.token}}.Encode(), isPage: true})
-			require.Equal(w.t, 303, page.Status)
-			c.cookie, _, _ = strings.Cut(page.Header.Get("Set-Cookie"), ";")
+			rules = append(rules, fmt.Sprintf(`{when: {sub: %s}, grants: ["%s"]}`, callerName(i), strings.Join(grants, `", "`)))
+		}
+	}
+	return fmt.Sprintf("auth: {oidc: [{name: ci, issuer: %q, audience: %s, ca_file: %q, rules: [%s]}]}",
+		issuerURL, federatedtest.Audience, caFile, strings.Join(rules, ", "))
+}
+
+func (w *world) withEachGrant(k kind, issue func(name string, grants []string) string) (callers []caller) {
+	for i, grants := range allGrants() {
+		c := w.visitor()
+		if grants != nil {
+			c.kind, c.grants, c.token = k, grants, issue(callerName(i), grants)
+			page := w.logIn(c)
+			require.Equal(w.t, 303, page.Status, gist(page))
+			c.cookie = cookieOf(page)
 		}
 		callers = append(callers, c)
 	}
 	return callers
+}
+
+// visitor has only seen the console's login page.
+func (w *world) visitor() caller {
+	page := w.send(caller{}, call{method: "GET", target: "/ui/login"})
+	return caller{csrf: csrfField.FindStringSubmatch(page.Body)[1], cookie: cookieOf(page)}
+}
+
+func (w *world) logIn(c caller) daemontest.Response {
+	return w.send(c, call{method: "POST", target: "/ui/login", body: url.Values{"token": {c.token}}.Encode(), isPage: true})
+}
+
+func cookieOf(page daemontest.Response) string {
+	cookie, _, _ := strings.Cut(page.Header.Get("Set-Cookie"), ";")
+	return cookie
 }
 
 // rule says who is let in. The rules are written from the manual, and do not ask package acl.
@@ -81,6 +132,11 @@ func anyone(caller) bool          { return true }
 func nobody(caller) bool          { return false }
 func anyCredential(c caller) bool { return c.grants != nil }
 func admin(c caller) bool         { return slices.Contains(c.grants, "admin:*") }
+
+// is is for those whose token is of one of these kinds.
+func is(kinds ...kind) rule { return func(c caller) bool { return slices.Contains(kinds, c.kind) } }
+
+var notRun = is(plainToken, jwt)
 
 // givenBy has the rights that include each right.
 var givenBy = map[string][]string{

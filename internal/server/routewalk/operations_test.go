@@ -41,7 +41,7 @@ func (w *world) operationCalls() (calls []call) {
 	}
 	const part = api.Prefix + "/instance/part?chain=shop&instance=prod&module=app&part="
 	return append(calls,
-		call{method: "GET", target: part + "inputs", may: writeChain},
+		call{method: "GET", target: part + "inputs", may: writeChain.or(viewChain.and(is(workersToken)))},
 		call{method: "DELETE", target: api.Prefix + "/state?purge=true&name=" + workspace, may: can("admin", workspace), stage: removing},
 	)
 }
@@ -50,9 +50,10 @@ func (w *world) operationCalls() (calls []call) {
 func declaredRule(need api.Need) rule {
 	right := string(need.Right)
 	return map[api.NeedKind]rule{
-		api.NeedNothing: anyone, api.NeedCredential: anyCredential, api.NeedAdmin: admin, api.NeedGrant: has(right), api.NeedRunToken: nobody,
-		api.NeedOnState: can(right, workspace), api.NeedOnSecret: can(right, secret),
-		api.NeedOnInstance: can(right, modules), api.NeedOnModules: can(right, modules), api.NeedChainManager: can(right, modules),
+		api.NeedNothing: anyone, api.NeedCredential: anyCredential, api.NeedAdmin: admin, api.NeedGrant: has(right),
+		api.NeedRunToken: is(workersToken, localToken),
+		api.NeedOnState:  can(right, workspace), api.NeedOnSecret: can(right, secret),
+		api.NeedOnInstance: can(right, modules), api.NeedOnModules: can(right, modules), api.NeedChainManager: can(right, modules).and(notRun),
 	}[need.Kind]
 }
 
@@ -85,31 +86,36 @@ func (w *world) queryOf(spec *api.Spec, given string) string {
 func (w *world) specialOperations() map[*api.Spec]call {
 	submission := w.asJSON(api.Submission{Text: chainFile, Sources: w.sources})
 	const value = `{"value":"another-value"}`
+	notJWT := func(c caller) bool { return c.kind != jwt }
 	stateName := map[string]rule{workspace: readState}
 	return map[*api.Spec]call{
 		api.CreateToken.Spec: {body: `{"name":"new","grants":["metrics"]}`},
 		api.ListAudit.Spec:   {may: has("admin:"), shows: auditEntries},
 		// A token needs no keep-alive, and is told so.
-		api.KeepAlive.Spec:         {status: 400},
-		api.EndKeepAlive.Spec:      {status: 400},
-		api.ListSessions.Spec:      {shows: map[string]rule{w.session: admin}},
-		api.BeginSession.Spec:      {body: `{"client":"console"}`},
-		api.AuthorizeClient.Spec:   {body: w.asJSON(authorization)},
+		api.KeepAlive.Spec:         {status: 400, statusFor: notJWT},
+		api.EndKeepAlive.Spec:      {status: 400, statusFor: notJWT},
+		api.ListSessions.Spec:      {may: notRun, shows: map[string]rule{w.session: admin}},
+		api.BeginSession.Spec:      {body: `{"client":"console"}`, may: notRun},
+		api.AuthorizeClient.Spec:   {body: w.asJSON(authorization), may: notRun},
 		api.RevokeSession.Spec:     {may: admin},
 		api.RevokeAllSessions.Spec: {may: admin},
 
-		api.ListStates.Spec:     {shows: stateName},
-		api.ListLocks.Spec:      {shows: stateName},
-		api.ListWorkspaces.Spec: {shows: stateName},
-		api.SearchStates.Spec:   {target: "text=null_resource", shows: stateName},
-		api.GetResource.Spec:    {target: "address=null_resource.web", shows: showsPlanted},
-		api.PullState.Spec:      {shows: showsPlanted},
-		api.PushState.Spec:      {body: string(state), may: writeState},
-		api.SetStateAside.Spec:  {body: string(state), may: writeState},
-		api.DeleteState.Spec:    {may: writeState},
-		api.UnlockState.Spec:    {target: "id=held", may: writeState}, // the lock is someone else's
-		api.MoveState.Spec:      {target: "to=acme/new", may: has("write:*"), stage: last},
-		api.SetWorkspace.Spec:   {body: `{"vars":{"size":"1"}}`, may: writeState.and(usePool)},
+		api.ListStates.Spec:      {shows: stateName},
+		api.ListLocks.Spec:       {shows: stateName},
+		api.ListWorkspaces.Spec:  {shows: stateName},
+		api.SearchStates.Spec:    {target: "text=null_resource", shows: stateName},
+		api.GetResource.Spec:     {target: "address=null_resource.web", shows: showsPlanted},
+		api.PullState.Spec:       {shows: showsPlanted},
+		api.PushState.Spec:       {body: string(state), may: writeState},
+		api.SetStateAside.Spec:   {body: string(state), may: writeGrant},
+		api.RollBackState.Spec:   {may: writeState},
+		api.DismissRefused.Spec:  {may: writeState},
+		api.RestoreState.Spec:    {may: writeState},
+		api.DeleteWorkspace.Spec: {may: writeState},
+		api.DeleteState.Spec:     {may: writeState},
+		api.UnlockState.Spec:     {target: "id=held", may: writeGrant}, // the lock is someone else's
+		api.MoveState.Spec:       {target: "to=acme/new", may: has("write:*"), stage: last},
+		api.SetWorkspace.Spec:    {body: `{"vars":{"size":"1"}}`, may: writeState.and(usePool)},
 		api.CancelRemoteRun.Spec: {
 			target: "chain=workspaces&instance=" + workspace + "&run=" + w.remoteRunName(), may: writeState,
 		},
@@ -127,13 +133,18 @@ func (w *world) specialOperations() map[*api.Spec]call {
 		api.DeleteChain.Spec:       {may: writeChain.and(usePool)},
 		api.CancelSpeculative.Spec: {target: "run=" + w.speculativeRun, may: planChain.and(usePool)},
 		api.RecordModule.Spec:      {body: w.asJSON(w.applied)},
-		api.GetRunLog.Spec:         {shows: showsPlanted},
+		api.GetRunLog.Spec:         {target: "run=" + w.chainRun, shows: showsPlanted},
 		api.PlanRef.Spec:           {may: planChain.and(usePool)},
 		api.ApproveCommit.Spec:     {target: "commit=" + strings.Repeat("a", 40)},
 		api.UploadPart.Spec:        {body: "part", may: writeChain},
 		api.GetModulePart.Spec:     {may: can("read", modules), shows: showsPlanted},
-		api.BeginRun.Spec:          {body: `{"kind":"apply","who":"ann@laptop"}`},
+		api.BeginRun.Spec:          {body: `{"kind":"apply","who":"ann@laptop"}`, may: writeChain.and(notRun)},
 		api.ClaimRun.Spec:          {target: "staged=true&remote=true", body: `{"id":"2","name":"w","pool":"own"}`, may: can("work", pool)},
+
+		api.AppendLog.Spec:  {body: "[]", may: is(workersToken)},
+		api.AddChanges.Spec: {body: "[]", may: is(workersToken)},
+		api.GetRunPart.Spec: {may: is(workersToken)},
+		api.FinishRun.Spec:  {body: w.asJSON(api.RunOutcome{Result: api.RunFailed}), stage: last},
 
 		// No file is followed here, since that takes git. The tests of packages controller and pulls have the rights over one.
 		api.FollowFile.Spec:   {body: fmt.Sprintf(`{"repo":"%s/infra.git"}`, w.emptyHost), may: has("submit:").or(usePool), status: 400},

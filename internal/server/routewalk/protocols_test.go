@@ -14,11 +14,14 @@ import (
 )
 
 var (
-	readState  = can("read", workspace)
-	planState  = can("plan", workspace)
-	writeState = can("write", workspace)
+	readState = can("read", workspace)
+	planState = can("plan", workspace)
+	// writeGrant is enough to break a lock, to set a state aside, and to be told that nothing will change.
+	writeGrant = can("write", workspace)
+	// No plan has passed in any of the runs, so they may not write. They may never manage a workspace.
+	writeState = writeGrant.and(notRun)
 	usePool    = can("submit", pool)
-	useModule  = can("modules", published)
+	useModule  = can("modules", published).or(is(workersToken))
 	// showsPlanted is for an answer that is the object itself.
 	showsPlanted = map[string]rule{planted: anyone}
 )
@@ -41,7 +44,7 @@ func (w *world) backendCalls() []call {
 		{method: "UNLOCK", target: legacyLock, body: ownLock, may: planState},
 		{method: "DELETE", target: legacyLock, body: ownLock, may: planState},
 		// Without a body, it is a force-unlock.
-		{method: "UNLOCK", target: path, may: writeState},
+		{method: "UNLOCK", target: path, may: writeGrant},
 		{method: "DELETE", target: path, may: writeState, stage: removing},
 		{method: "DELETE", target: legacy, may: writeState, stage: removing},
 	}
@@ -55,7 +58,7 @@ func (w *world) cloudCalls() []call {
 	save := fmt.Sprintf(`{"data":{"attributes":{"md5":"%x","state":%q}}}`, md5.Sum(state), base64.StdEncoding.EncodeToString(state))
 	queue := fmt.Sprintf(`{"data":{"relationships":{"configuration-version":{"data":{"id":%q}}}}}`, w.configuration.ID)
 	const tag, setting = `{"data":[{"attributes":{"name":"web","key":"web"}}]}`, `{"data":{"attributes":{"working-directory":"web"}}}`
-	view, approve := can("view", workspace), can("approve", workspace)
+	view, approve := can("view", workspace), can("approve", workspace).and(notRun)
 	readInOrganization := readState.or(can("read", "acme/ap"))
 	calls := []call{
 		{method: "GET", target: "ping", may: anyone},
@@ -66,7 +69,7 @@ func (w *world) cloudCalls() []call {
 		{method: "GET", target: organization + "/runs/queue", may: anyCredential, shows: map[string]rule{"run-": nobody}},
 		{method: "GET", target: organization + "/entitlement-set", may: readInOrganization},
 		{method: "GET", target: organization + "/workspaces", may: readState},
-		{method: "POST", target: organization + "/workspaces", body: `{"data":{"attributes":{"name":"app"}}}`, may: writeState},
+		{method: "POST", target: organization + "/workspaces", body: `{"data":{"attributes":{"name":"app"}}}`, may: writeGrant},
 
 		{method: "GET", target: byName, may: readState},
 		{method: "GET", target: byID, may: readState},
@@ -76,10 +79,10 @@ func (w *world) cloudCalls() []call {
 		{method: "PATCH", target: byName, body: setting, may: writeState.and(usePool)},
 		{method: "PATCH", target: byID, body: setting, may: writeState.and(usePool)},
 		{method: "POST", target: byID + "/relationships/tags", body: tag, may: writeState},
-		{method: "DELETE", target: byID + "/relationships/tags", body: tag, may: writeState},
+		{method: "DELETE", target: byID + "/relationships/tags", body: `{"data":[{"attributes":{"name":"old"}}]}`, may: writeState},
 		{method: "PATCH", target: byID + "/tag-bindings", body: tag, may: writeState},
-		{method: "POST", target: byName + "/actions/safe-delete", may: writeState, stage: removing},
-		{method: "POST", target: byID + "/actions/safe-delete", may: writeState, stage: removing},
+		{method: "POST", target: byName + "/actions/safe-delete", may: writeGrant, stage: removing},
+		{method: "POST", target: byID + "/actions/safe-delete", may: writeGrant, stage: removing},
 		{method: "DELETE", target: byName, may: writeState, stage: removing},
 		{method: "DELETE", target: byID, may: writeState, stage: removing},
 
@@ -91,7 +94,7 @@ func (w *world) cloudCalls() []call {
 		{method: "POST", target: byID + "/actions/lock", may: planState},
 		{method: "POST", target: byID + "/state-versions", body: save, may: writeState},
 		{method: "POST", target: byID + "/actions/unlock", may: planState},
-		{method: "POST", target: byID + "/actions/force-unlock", may: writeState},
+		{method: "POST", target: byID + "/actions/force-unlock", may: writeGrant},
 
 		{method: "POST", target: byID + "/configuration-versions", may: writeState.and(usePool)},
 		{method: "POST", target: byID + "/configuration-versions", body: `{"data":{"attributes":{"speculative":true}}}`, may: planState.and(usePool)},

@@ -30,6 +30,8 @@ type call struct {
 	shows map[string]rule
 	// status is for those who are let in, if that is no success.
 	status int
+	// statusFor limits status to some of them.
+	statusFor rule
 	// refusals are the statuses for the others, if those are not 401 and 403.
 	refusals []int
 	// stage orders the calls of those who are let in.
@@ -52,21 +54,29 @@ func (c call) String() string { return c.method + " " + c.target }
 func (c call) isRead() bool   { return c.method == "GET" || c.method == "HEAD" }
 
 func TestEveryRouteLetsInJustThoseWithTheRight(t *testing.T) {
-	w := newWorld(t)
+	for name, callersIn := range map[string]func(*world) []caller{
+		"tokens": (*world).tokenCallers, "JWTs": (*world).jwtCallers, "runs": (*world).runCallers,
+	} {
+		t.Run(name, func(t *testing.T) { newWorld(t).walk(callersIn) })
+	}
+}
+
+func (w *world) walk(callersIn func(*world) []caller) {
 	calls := slices.Concat(w.backendCalls(), w.cloudCalls(), w.registryCalls(), w.otherCalls(), w.pageCalls(), w.operationCalls())
 	w.requireAllRoutesIn(calls)
-	callers := w.newCallers()
+	callers := callersIn(w)
 
 	// The refusals come first. So each meets its object as it was made, and all of them together must change nothing.
 	before := w.changes()
 	for _, c := range calls {
 		for _, by := range callers {
+			by = by.sending(c)
 			if !c.may(by) {
 				w.checkRefused(by, c)
 			}
 		}
 	}
-	assert.Empty(t, w.changes()[len(before):])
+	assert.Empty(w.t, w.changes()[len(before):])
 
 	order := func(c call) int {
 		if c.isRead() {
@@ -77,6 +87,7 @@ func TestEveryRouteLetsInJustThoseWithTheRight(t *testing.T) {
 	slices.SortStableFunc(calls, func(a, b call) int { return cmp.Compare(order(a), order(b)) })
 	for _, c := range calls {
 		for _, by := range callers {
+			by = by.sending(c)
 			if !c.may(by) {
 				continue
 			}
@@ -86,7 +97,7 @@ func TestEveryRouteLetsInJustThoseWithTheRight(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("%d routes, %d pages, %d calls, %d callers", len(w.Routes), len(console.Pages()), len(calls), len(callers))
+	w.t.Logf("%d routes, %d pages, %d calls, %d callers", len(w.Routes), len(console.Pages()), len(calls), len(callers))
 }
 
 // changes returns the audit log, which has every change, from the oldest on.
@@ -194,7 +205,7 @@ func (w *world) checkAdmitted(by caller, c call) {
 	reply := w.send(by, c)
 	admitted := reply.Status < 400 && !leadsToLogin(reply)
 	switch {
-	case c.status != 0:
+	case c.status != 0 && (c.statusFor == nil || c.statusFor(by)):
 		admitted = reply.Status == c.status
 	case !c.isRead():
 		// The object is locked, or an earlier caller has changed it.

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tfstate/internal/api"
+	"tfstate/internal/auth/federated/federatedtest"
 	"tfstate/internal/client"
 	"tfstate/internal/daemon/daemontest"
 	"tfstate/internal/e2e/fixture"
@@ -43,6 +44,7 @@ type world struct {
 	t *testing.T
 	// emptyHost stands for a git host that has no repository.
 	emptyHost string
+	issuer    *federatedtest.Issuer
 
 	archive                []byte
 	module                 *registry.Package
@@ -51,6 +53,7 @@ type world struct {
 	applied                api.AppliedModule
 	speculativeRun         string
 	chainRun, digest       string
+	endedToken             string
 
 	workspaceID, versionID string
 	configuration          *tfe.ConfigurationVersion
@@ -75,7 +78,10 @@ func newWorld(t *testing.T) *world {
 	t.Setenv("TFSTATE_CLUSTER_QUOTA", "256MiB") // The mirror leaves that much of the disk free.
 	host := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(host.Close)
-	w := &world{Server: daemontest.Start(t, "remote_termination: true"), t: t, emptyHost: host.URL}
+	w := &world{t: t, emptyHost: host.URL, issuer: federatedtest.NewIssuer(t)}
+	caFile := filepath.Join(t.TempDir(), "issuer.pem")
+	require.NoError(t, os.WriteFile(caFile, w.issuer.CA, 0o600))
+	w.Server = daemontest.Start(t, "remote_termination: true", issuerSettings(w.issuer.URL, caFile))
 	w.addAccess()
 	w.addMirror()
 	w.addChain()
@@ -133,21 +139,26 @@ func (w *world) addChain() {
 
 	w.sources = w.upload(w.Admin, shop, "sources")
 	must(w, w.Admin, api.SubmitChain, api.SubmitParams{InstanceID: shop, Body: api.Submission{Text: chainFile, Sources: w.sources}})
-	w.plan(shop, "app")
+	w.endedToken = w.plan(shop, "app")
 	plan := must(w, w.Admin, api.GetPlan, api.GetPlanParams{InstanceID: shop})
 	w.chainRun = must(w, w.Admin, api.ListRuns, shop).Items[0].Name
 	w.digest = plan.Digest
 }
 
-// plan takes the next run, and ends it with a plan that awaits approval.
-func (w *world) plan(id api.InstanceID, module string) {
-	params := api.ClaimParams{Staged: true, Remote: true, Body: api.ClaimRequest{ID: "1", Name: "the-worker", Pool: pool, Free: true}}
-	var token string
+// claim takes the next run.
+func (w *world) claim(speculative bool) (claimed api.ClaimedRun) {
+	request := api.ClaimRequest{ID: "1", Name: "the-worker", Pool: pool, Free: !speculative}
+	params := api.ClaimParams{Staged: true, Remote: true, Speculative: speculative, Body: request}
 	require.Eventually(w.t, func() bool {
-		claimed, _ := client.Call(w.t.Context(), w.Admin, api.ClaimRun, params)
-		token = claimed.Token
-		return token != ""
+		claimed, _ = client.Call(w.t.Context(), w.Admin, api.ClaimRun, params)
+		return claimed.Token != ""
 	}, time.Minute, 10*time.Millisecond)
+	return claimed
+}
+
+// plan takes the next run, and ends it with a plan that awaits approval. It returns the token that the run had.
+func (w *world) plan(id api.InstanceID, module string) (token string) {
+	token = w.claim(false).Token
 	worker := w.Admin.WithToken(token)
 	must(w, worker, api.AppendLog, api.AppendLogParams{Body: []api.Event{{Type: api.EventLog, Module: module, Message: planted}}})
 	must(w, worker, api.CheckPlan, api.CheckParams{Module: module, Digest: "d", Changes: 1})
@@ -160,6 +171,7 @@ func (w *world) plan(id api.InstanceID, module string) {
 		outcome.PlanForShow = w.upload(worker, id, planted+" to show")
 	}
 	must(w, worker, api.FinishRun, api.FinishParams{Body: outcome})
+	return token
 }
 
 // addWorkspace leaves a state with two versions and a refused write, a saved plan, and a lock.
@@ -177,6 +189,7 @@ func (w *world) addWorkspace() {
 	require.NoError(w.t, err)
 	version, err := cloud.StateVersions.ReadCurrent(ctx, found.ID)
 	require.NoError(w.t, err)
+	require.NoError(w.t, cloud.Workspaces.AddTags(ctx, found.ID, tfe.WorkspaceAddTagsOptions{Tags: []*tfe.Tag{{Name: "old"}}}))
 	w.workspaceID = found.ID
 	w.versionID = version.ID
 	w.configuration, err = cloud.ConfigurationVersions.Create(ctx, found.ID, tfe.ConfigurationVersionCreateOptions{})
