@@ -6,8 +6,8 @@ import "time"
 const (
 	// MaxSecretValue limits a secret, in bytes.
 	MaxSecretValue = 256 << 10
-	// MaxUpload limits a module's packed source, its inputs and its plan, in bytes.
-	MaxUpload = 1280 << 20
+	// MaxUpload limits a module's packed source, its inputs and its plan, in bytes. The store takes no larger blob.
+	MaxUpload = 1 << 30
 	// MaxLogBatch limits one batch of a run's log, in bytes of JSON.
 	MaxLogBatch = 512 << 10
 	// MaxPlanJSON limits the JSON of a plan that policies are to check, in bytes.

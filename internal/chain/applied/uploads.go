@@ -3,7 +3,9 @@ package applied
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
+	"net/http"
 	"time"
 
 	"tfstate/internal/api"
@@ -53,12 +55,12 @@ func (s *Service) Receive(ctx context.Context, caller auth.Caller, id api.Instan
 	stored := false
 	defer func() { writer.Release(stored) }()
 
-	size, err := io.Copy(writer, io.LimitReader(body, api.MaxUpload+1))
+	_, err = io.Copy(writer, http.MaxBytesReader(nil, io.NopCloser(body), api.MaxUpload))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return api.Upload{}, TooLarge()
+	}
 	if err != nil {
 		return api.Upload{}, err
-	}
-	if size > api.MaxUpload {
-		return api.Upload{}, TooLarge()
 	}
 	ref, err := writer.Finish()
 	if err != nil {
