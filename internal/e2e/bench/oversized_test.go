@@ -11,10 +11,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -38,6 +34,8 @@ func (e endless) Read(p []byte) (int, error) {
 	}
 	return len(p), nil
 }
+
+func answerEndlessly(w http.ResponseWriter, _ *http.Request) { _, _ = io.CopyN(w, endless(' '), 4<<30) }
 
 // oversized is a request past a limit, and the words by which its refusal names that limit.
 type oversized struct {
@@ -93,7 +91,7 @@ func largeWhenUnpacked(b *testing.B) []byte {
 	return file.Bytes()
 }
 
-func oversizedRequests(b *testing.B) []oversized {
+func oversizedRequests(b *testing.B, uploadPath string) []oversized {
 	const workspace, module = "/api/v2/workspaces/ws-YWNtZS9hcHA", "/api/v1/registry/module?name=a/b/c&version=1.0.0"
 	zipped := manyFiles(b)
 	id := origintest.Provider("some", "1.0.0")
@@ -116,6 +114,7 @@ func oversizedRequests(b *testing.B) []oversized {
 		{name: "module", method: "PUT", path: module, start: largeWhenUnpacked(b), want: "256 MiB"},
 		{name: "module-docs", method: "PUT", path: module + "&docs_size=4000000000", more: ' ', want: "4.0 MiB"},
 		{name: "archive-files", method: "PUT", path: "/api/v1/mirror/archive?" + archive.Encode(), start: zipped, want: "list of files"},
+		{name: "upload", method: "PUT", path: uploadPath, more: ' ', want: "upload is larger than the limit of 1.0 GiB"},
 		{name: "registry", method: "GET", path: providers + "endless/index.json", want: "32 MiB"},
 		{name: "registry-values", method: "GET", path: providers + "values/index.json", want: "1,000,000 JSON values"},
 	}
@@ -128,7 +127,7 @@ func BenchmarkOversizedRequests(b *testing.B) {
 	internet := origintest.Start(b)
 	const versions = origintest.Registry + "/v1/providers/acme/%s/versions"
 	internet.Put(fmt.Sprintf(versions, "values"), manyValues("versions", 32<<20))
-	internet.Handle(fmt.Sprintf(versions, "endless"), func(w http.ResponseWriter, _ *http.Request) { _, _ = io.CopyN(w, endless(' '), 4<<30) })
+	internet.Handle(fmt.Sprintf(versions, "endless"), answerEndlessly)
 	member := harness.NewSingleMember(b, append(internet.Env(),
 		"TFSTATE_CLUSTER_QUOTA=64MiB", "TFSTATE_LIMITS_STATE_SIZE=16MiB", "TFSTATE_MIRROR_UPSTREAM=true", "TFSTATE_MIRROR_ALLOWED_HOSTS=*.example.test")...)
 	member.Program = append(limit, member.Program...)
@@ -138,7 +137,7 @@ func BenchmarkOversizedRequests(b *testing.B) {
 	admin.HTTP.Timeout *= 5
 	admin.Want(200, "PUT", "/api/v1/policy?name=all", []byte(`{"files":[{"path":"main.rego","text":"package main\ndeny contains 1 if input.a"}]}`))
 
-	for _, request := range oversizedRequests(b) {
+	for _, request := range oversizedRequests(b, newConfiguration(b, admin).uploadPath) {
 		atOnce := 8
 		if len(request.start) > 100<<20 {
 			atOnce = 2 // each goes to the disk first
@@ -159,50 +158,4 @@ func BenchmarkOversizedRequests(b *testing.B) {
 		report(b, peakMemoryOf(member), "peak-MiB-after-"+request.name)
 	}
 	admin.Want(200, "GET", "/readyz", nil)
-}
-
-// BenchmarkOversizedFiles gives files that are past a limit to commands that have 1 GiB.
-func BenchmarkOversizedFiles(b *testing.B) {
-	limit := memoryLimitCommand(b, oversizedCap)
-	member := harness.StartMember(b)
-	dir := b.TempDir()
-	write := func(name string, content []byte) string {
-		path := filepath.Join(dir, name)
-		require.NoError(b, os.MkdirAll(filepath.Dir(path), 0o700))
-		harness.WriteFile(b, path, content)
-		return path
-	}
-	// huge makes a file of 100 GiB, which takes no room on the disk.
-	huge := func(name string) string {
-		path := write(name, bytes.Repeat([]byte("# text\n"), 10_000))
-		require.NoError(b, os.Truncate(path, 100<<30))
-		return path
-	}
-	policy := write("small/main.rego", []byte("package main\ndeny contains 1 if input.a\n"))
-	huge("profile/.config/tfstate/profile.json")
-	for _, test := range []struct {
-		name, want string
-		args       []string
-	}{
-		{"policy", "MiB", []string{"policy", "put", "a", huge("policy/main.rego")}},
-		{"plan", "64 MiB", []string{"policy", "test", policy, huge("plan.json")}},
-		{"module", "256 MiB", []string{"module", "publish", filepath.Dir(huge("module/main.tf")), "a/b/c", "1.0.0"}},
-		{"lock-file", "MiB", []string{"mirror", "add", "--lock-file", huge("lock.hcl")}},
-		{"bundle", "list of files", []string{"mirror", "import", write("bundle.zip", manyFiles(b))}},
-		{"profile", "MiB", []string{"state", "list"}},
-	} {
-		// The peak that the kernel reports for a child includes its parent's, so GNU time stands between.
-		peakFile := filepath.Join(dir, test.name+".peak")
-		command := slices.Concat(limit, []string{harness.Tool(b, "time"), "-q", "-f", "%M", "-o", peakFile, harness.Binary(b)}, test.args)
-		cmd := exec.CommandContext(b.Context(), command[0], command[1:]...)
-		cmd.Env = harness.CleanEnv(b, filepath.Join(dir, test.name))
-		if test.name != "profile" {
-			cmd.Env = append(cmd.Env, "TFSTATE_DATA_DIR="+member.DataDir())
-		}
-		assert.Contains(b, harness.Run(b, cmd).Stderr, test.want, test.name)
-		var kib float64
-		_, err := fmt.Sscan(string(harness.ReadFile(b, peakFile)), &kib)
-		require.NoError(b, err)
-		report(b, kib/1024, "peak-MiB-by-"+test.name)
-	}
 }

@@ -70,6 +70,8 @@ type Data struct {
 	SecondaryLimit bool
 	// AfterComment, if set, is called once a comment has been stored, before the request is answered.
 	AfterComment func()
+	// Instead, if set, answers every request to the API.
+	Instead http.HandlerFunc
 }
 
 // Forge is a running stand-in.
@@ -117,6 +119,8 @@ func (f *Forge) serveAPI(w http.ResponseWriter, r *http.Request, api http.Handle
 	reset := strconv.FormatInt(f.data.LimitedUntil.Unix()+1, 10)
 	isLimited := time.Now().Before(f.data.LimitedUntil)
 	switch {
+	case f.data.Instead != nil:
+		f.data.Instead(w, r)
 	case f.data.Failure != 0:
 		w.Header().Set("Location", "/elsewhere")
 		refuse(w, f.data.Failure, "the request had the token "+Token)
