@@ -26,12 +26,12 @@ import (
 // sharedEtcd is an etcd with tfstate's store in it, into which a test also writes as the older backends do.
 type sharedEtcd struct {
 	*Keys
-	t     *testing.T
+	t     testing.TB
 	raw   clientv3.KV
 	audit *audit.Log
 }
 
-func newSharedEtcd(t *testing.T) sharedEtcd {
+func newSharedEtcd(t testing.TB) sharedEtcd {
 	t.Helper()
 	etcd := storetest.Start(t, 1<<30)
 	kv := etcd.Open(t)
