@@ -16,7 +16,8 @@ func FuzzFingerprint(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		// An empty result would turn the check of the certificate off.
-		if got, err := parseFingerprint(text); err == nil && text != "" {
+		got, err := parseFingerprint(text)
+		if err == nil && text != "" {
 			sum, err := hex.DecodeString(got)
 			require.NoError(t, err)
 			require.Len(t, sum, sha256.Size)

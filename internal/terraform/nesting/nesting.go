@@ -85,7 +85,8 @@ func jsonDepth(text []byte) (deepest int) {
 	}
 	depth, inString := 0, false
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case c == '"':
 			inString = !inString
 		case inString && c == '\\':
