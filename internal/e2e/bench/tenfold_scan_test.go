@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"tfstate/internal/e2e/harness"
 	"tfstate/internal/store"
@@ -64,9 +65,23 @@ func measureExternalScan(b *testing.B, amount int) figures {
 	for range rounds {
 		again = scan()
 	}
+	scanning := (processorTime() - before) / float64(rounds)
+
+	// The same requests of 128 keys, but with each range known beforehand. No scan could ask less of etcd.
+	slices.Sort(keys)
+	before = processorTime()
+	for range rounds {
+		for page := range slices.Chunk(keys, 128) {
+			got, err := kv.Read(b.Context(), clientv3.OpGet(page[0], clientv3.WithRange(page[len(page)-1]+"\x00")))
+			require.NoError(b, err)
+			require.Len(b, got.All(0), len(page))
+		}
+	}
+	least := (processorTime() - before) / float64(rounds)
 	return figures{
+		"least-etcd-ms":      {least, linear},
 		"first-keys-counted": {first, firstScan},
 		"again-keys-counted": {again, linear},
-		"etcd-ms":            {(processorTime() - before) / float64(rounds), linear},
+		"etcd-ms":            {scanning, linear},
 	}
 }

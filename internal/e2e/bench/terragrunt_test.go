@@ -65,8 +65,9 @@ func (g moduleGrid) write(b *testing.B, env []string, name string) *harness.Proj
 	return project.Write("chain.yaml", strings.Replace(harness.ChainFile("tofu", modules...), "name: c\n", "name: "+name+"\n", 1))
 }
 
-// terragruntTimes has the times of a first apply, of an apply with nothing to do, and of one after the last module has been edited.
-type terragruntTimes struct{ first, again, edited comparison }
+// terragruntTimes has the times of a first apply, and of one with nothing to do.
+// The other two are with --changed, before and after the last module is edited.
+type terragruntTimes struct{ first, again, unedited, edited comparison }
 
 // againstTerragrunt applies new copies of the grid with tofu. Terragrunt keeps its states in local files.
 // Both take the providers from the same folder.
@@ -103,6 +104,7 @@ func againstTerragrunt(b *testing.B, grid moduleGrid, rounds int) (times terragr
 		require.Equal(b, passedOn, both[ours].Output(grid.last()+".out"))
 		require.Contains(b, string(harness.ReadFile(b, filepath.Join(both[other].Dir, grid.last()+".tfstate"))), `"`+passedOn+`"`)
 		apply(&times.again, grid.count())
+		apply(&times.unedited, grid.count(), "--changed")
 		for _, project := range both {
 			project.Write(grid.last()+"/more.tf", `resource "terraform_data" "more" {}`)
 		}
@@ -115,6 +117,7 @@ func BenchmarkTerragruntLine(b *testing.B) {
 	times := againstTerragrunt(b, moduleGrid{width: 1, depth: 5, module: builtInModule}, 11)
 	times.first.requireSpeedup(b, "first-apply", 1.2)
 	times.again.requireSpeedup(b, "again", 3)
+	times.unedited.requireSpeedup(b, "none-changed", 10)
 	times.edited.requireSpeedup(b, "changed", 3)
 }
 
@@ -122,5 +125,6 @@ func BenchmarkTerragruntTwenty(b *testing.B) {
 	times := againstTerragrunt(b, moduleGrid{width: 5, depth: 4, module: providersModule}, 5)
 	times.first.requireSpeedup(b, "first-apply", 1.1)
 	times.again.requireSpeedup(b, "again", 1.2)
+	times.unedited.requireSpeedup(b, "none-changed", 10)
 	times.edited.requireSpeedup(b, "changed", 10)
 }

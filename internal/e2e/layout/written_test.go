@@ -9,6 +9,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/e2e/harness"
+	"tfstate/internal/terraform/source/gittest"
 )
 
 // bundler zips its own files and one that the module before it has written. Its apply fails unless it finds the zip of its plan.
@@ -65,6 +66,35 @@ func TestWhatModulesWriteTravelsWithThePlan(t *testing.T) {
 			require.Contains(t, member.Project().OK("chain", "destroy", "c", "--auto-approve"), "destroyed")
 		})
 	}
+}
+
+// fromGit builds in its own folder, which is under .terraform.
+const fromGit = `data "archive_file" "fn" {
+  type        = "zip"
+  output_path = "${path.module}/fn.zip"
+  source {
+    filename = "fn"
+    content  = "code"
+  }
+}
+resource "terraform_data" "ship" {
+  provisioner "local-exec" { command = "echo '${data.archive_file.fn.output_sha256}  ${path.module}/fn.zip' | sha256sum -c" }
+}
+`
+
+func TestWhatAModuleFromGitBuildsTravelsWithThePlan(t *testing.T) {
+	t.Parallel()
+	repo := gittest.New(t)
+	repo.Commit(map[string]string{"main.tf": fromGit})
+	member := harness.StartMember(t, "TFSTATE_WORKER_ENABLED=false")
+	project := member.Project().Write(
+		"chain.yaml", harness.ChainFile("tofu", "name: app, path: app")+"approval: manual\n",
+		"app/main.tf", `module "fn" { source = "git::`+repo.FileURL()+`" }`)
+	project.StartWorker("worker", harness.RemoteEnv(member.CreateToken("worker", "work:default"), member))
+	chain := project.Instance(member.API(member.AdminToken()), "c")
+	project.OK("chain", "submit", ".")
+	project.OK("chain", "approve", "c", "--plan", chain.WaitForNewPlan(""), "--wait")
+	chain.WaitForPhase(api.PhaseSucceeded, "")
 }
 
 // A worker has a file from an earlier run that the worker which made the plan had not.

@@ -37,7 +37,11 @@ func chainActions() []action {
 		reject,
 		chainAction(api.CancelChain, "The run is being cancelled.", askAboutChain(cancel)),
 		chainAction(api.CancelRemoteRun, "The run is being cancelled.", func(r *request) (question, error) {
-			return beginChainQuestion(r, cancel, acl.Plan) // The API asks for more, unless the run only plans.
+			page, err := readRunPage(r)
+			if err != nil {
+				return question{}, err
+			}
+			return beginChainQuestion(r, cancel, page.rightToCancel())
 		}),
 		chainAction(api.RetryChain, "A run is due.", askAboutChain(question{
 			Title: "Run this chain again?", Button: "Run again",

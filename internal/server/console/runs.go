@@ -58,6 +58,13 @@ func (p runPage) HasPlan() bool {
 	return !p.Run.Local && p.Run.HasEnded() && slices.ContainsFunc(p.Run.Modules, wasLeft)
 }
 
+func (p runPage) rightToCancel() acl.Right {
+	if p.About.IsWorkspace() && p.Run.Speculative {
+		return acl.Plan
+	}
+	return acl.Write
+}
+
 func readRunPage(r *request) (runPage, error) {
 	params, err := fromQuery[api.LogParams](r, "chain", "instance", "run", "from")
 	if err != nil {
@@ -92,12 +99,8 @@ func showRun(r *request) error {
 	if err != nil {
 		return err
 	}
-	toCancel := acl.Write
-	if p.About.IsWorkspace() && p.Run.Speculative {
-		toCancel = acl.Plan
-	}
 	switch {
-	case p.Run.HasEnded() || r.requireOnChain(toCancel) != nil:
+	case p.Run.HasEnded() || r.requireOnChain(p.rightToCancel()) != nil:
 	case p.About.IsWorkspace():
 		p.CancelRemote = p.About.Link("/ui/workspace/cancel", "run", p.Run.Name)
 	default:
