@@ -102,7 +102,8 @@ func (j *job) applyArgs() ([]string, error) {
 	// Terraform may refuse any other value, so it cannot be given the module's own var-files again.
 	values := j.passedValues()
 	for name, value := range j.argumentValues() {
-		if _, given := j.values[name]; !given || slices.Contains(j.inputs.Weak, name) {
+		_, given := j.values[name]
+		if !given || slices.Contains(j.inputs.Weak, name) {
 			values[name] = value.JSON
 		}
 	}

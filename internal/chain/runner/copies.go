@@ -140,7 +140,8 @@ func (r *run) syncOnce(ctx context.Context, name string, files func() *tree.Tree
 		written, isApproved := r.Approved.Written[name]
 		// As in a checkout, a module may change a file for good. But the engine's input is always the source's.
 		mayStay := func(file string) bool { return !isApproved && !r.Reinit && !source.IsEngineInput(file) }
-		if err := r.copyNamed(name).Sync(ctx, files(), mayStay); err != nil || !isApproved {
+		err = r.copyNamed(name).Sync(ctx, files(), mayStay)
+		if err != nil || !isApproved {
 			return done, err
 		}
 		return done, restoreWritten(ctx, r.copyNamed(name), written)
