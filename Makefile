@@ -7,10 +7,10 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 E2E_PARALLEL ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
 # All packages but the end-to-end tests.
 PACKAGES = $(shell go list ./... | grep -v /internal/e2e)
-# These tests share no data between goroutines that others do not, so the race detector would only make them several times slower.
-WITHOUT_RACE = $(addprefix tfstate/internal/,chain/policy chain/policy/opa lint manual mirror/bundle server/routewalk state/statefile \
-	store/cluster/etcdfile terraform/nesting terraform/source terraform/tfconfig) \
-	$(filter-out %/command %/logincmd %/progress,$(shell go list ./internal/cli/...))
+# These have the race detector only in test-race. Their tests share no data between goroutines, or link OPA, which it makes slow to build and to run.
+WITHOUT_RACE = $(addprefix tfstate/internal/,backup backup/fork backup/offsite chain/controller chain/policy chain/policy/opa chain/pulls daemon \
+	lint manual mirror/bundle mirror/relay state/statefile state/workspace store/cluster/etcdfile terraform/nesting terraform/source terraform/tfconfig) \
+	$(filter-out %/progress,$(shell go list ./internal/cli/... ./internal/server/...))
 # The end-to-end tests also run the oldest engines that the manual promises, and a Terraform with const variables.
 ENGINE_VERSIONS = terraform@1.3.9 tofu@1.9.1 terraform@1.15.5
 PACKAGE_TOOLS = terraform tofu providers conftest minio rclone
@@ -67,8 +67,9 @@ lint:
 	go mod tidy -diff
 	golangci-lint run
 
-test-race: ## the tests of the real binary, with every process under the race detector
-	@.ci/tools $(E2E_TOOLS)
+test-race: ## all of test, with every process under the race detector
+	@.ci/tools $(PACKAGE_TOOLS) $(E2E_TOOLS)
+	@GORACE=atexit_sleep_ms=0 go test -tags programs -vet=off -race $(PACKAGES)
 	E2E_RACE=1 go test -count=1 -timeout 60m ./internal/e2e/...
 
 test-faults: ## the long fault run, with partitions, damage, reverts, clocks and disks; needs Linux, iproute2 and nftables
