@@ -276,7 +276,7 @@ func TestTwoCopiesThatVerifyYetDifferWaitForTheThird(t *testing.T) {
 	harness.StartAll(a, b)
 
 	harness.Eventually(t, func() error {
-		return harness.Check(strings.Contains(a.Log()+b.Log(), "no majority has the same data"), "not found yet")
+		return harness.Check(strings.Contains(a.Log()+b.Log(), "too few members have the same data"), "not found yet")
 	})
 	a.Admin().Want(503, "GET", "/states/app", nil)
 	b.Admin().Want(503, "GET", "/states/app", nil)

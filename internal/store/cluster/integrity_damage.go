@@ -18,19 +18,23 @@ import (
 // damage, so the majority can be the damaged one. Every stored value is authenticated, so the leader has each
 // member read its own copy, and goes by that first. Hashes decide only among copies that pass.
 
-// recheckAfter is how long damage that cannot be mended is left alone, if nothing else changes.
-const recheckAfter = time.Hour
+// These are how long a check is not repeated if nothing changes: one that has left damage unmended, and one that has found no majority.
+const (
+	recheckAfter          = time.Hour
+	recheckUndecidedAfter = time.Minute
+)
 
-// lastCheck is what the leader remembers of a check that has left damage unmended.
+// lastCheck is what the leader remembers of such a check.
 type lastCheck struct {
-	time      time.Time
+	until     time.Time
 	situation string
 	alarmed   bool
+	undecided bool
 }
 
 // covers reports whether another check would only find the same. etcd raises its alarm for the same damage every minute.
 func (c lastCheck) covers(situation string, alarmed bool) bool {
-	return time.Since(c.time) < recheckAfter && situation == c.situation && (c.alarmed || !alarmed)
+	return time.Now().Before(c.until) && situation == c.situation && (c.alarmed || !alarmed)
 }
 
 // watch has the leader find out whose data is damaged, whenever there is a sign that someone's is.
@@ -45,26 +49,33 @@ func (in *Integrity) watch(ctx context.Context, n *node) {
 			continue
 		}
 		voters := in.healthyVoters(ctx, n)
-		situation := situationOf(voters)
-		if !last.covers(situation, alarmed) {
-			unmended, err := in.findDamaged(ctx, n, voters)
-			last = lastCheck{}
-			if unmended {
-				last = lastCheck{time: time.Now(), situation: situation, alarmed: alarmed}
-			}
-			if err != nil {
-				logIfNew(in.cfg.Log, &in.logged, slog.LevelError,
-					"cannot tell yet whose data is right: "+err.Error(), "start the missing members")
-				wait.For(ctx, in.cfg.ElectionTimeout)
-				continue
-			}
+		if !last.covers(situationOf(voters), alarmed) {
+			last = in.checkAndRemember(ctx, n, voters, alarmed)
 		}
 		// An alarm that was raised meanwhile gets a check of its own.
-		if alarmed {
+		if alarmed && !last.undecided {
 			in.clearAlarm(ctx, n)
 		}
 	}
 }
+
+func (in *Integrity) checkAndRemember(ctx context.Context, n *node, voters []polledMember, alarmed bool) lastCheck {
+	unmended, err := in.findDamaged(ctx, n, voters)
+	check := lastCheck{situation: situationOf(voters), alarmed: alarmed, undecided: err != nil}
+	switch {
+	case errors.Is(err, errNoMajority):
+		check.until = time.Now().Add(recheckUndecidedAfter)
+	case unmended:
+		check.until = time.Now().Add(recheckAfter)
+	}
+	if err != nil {
+		logIfNew(in.cfg.Log, &in.logged, slog.LevelError, "cannot tell yet whose data is right: "+err.Error(), undecidedHint)
+		wait.For(ctx, in.cfg.ElectionTimeout)
+	}
+	return check
+}
+
+const undecidedHint = "start any missing members; if none is missing, see docs/operate/recovery.md"
 
 func showsDamage(member polledMember) bool {
 	return member.err == nil && (member.DataState != dataTrusted || member.Damaged > 0)

@@ -78,14 +78,20 @@ func TestWhichCopiesAreSound(t *testing.T) {
 	}
 }
 
+func TestTheMembersThatDifferAreNamed(t *testing.T) {
+	t.Parallel()
+	_, err := agreeingMajority([]polledMember{voter("a"), voter("b"), voter("c")}, []hashResponse{{Digest: 7}, {Digest: 8}, {Digest: 7}}, 3)
+	require.EqualError(t, err, "too few members have the same data: a and c, against b")
+}
+
 func TestAnAlarmIsClearedOnlyAfterACheckUnderAnAlarm(t *testing.T) {
 	t.Parallel()
 	const alarmed = true
 	require.False(t, lastCheck{}.covers("", alarmed), "when no member answers")
-	quiet := lastCheck{time: time.Now(), situation: "s"}
+	quiet := lastCheck{until: time.Now().Add(time.Hour), situation: "s"}
 	require.True(t, quiet.covers("s", !alarmed))
 	require.False(t, quiet.covers("s", alarmed))
-	underAlarm := lastCheck{time: time.Now(), situation: "s", alarmed: true}
+	underAlarm := lastCheck{until: time.Now().Add(time.Hour), situation: "s", alarmed: true}
 	require.True(t, underAlarm.covers("s", alarmed))
 	require.False(t, underAlarm.covers("another", alarmed))
 }

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 )
 
 // This file decides which copies of the data are sound, and what becomes of the others.
@@ -66,7 +68,7 @@ func withSameKeys(voters []polledMember, needed int, hash hasher) ([]uint64, err
 }
 
 var (
-	errNoMajority    = errors.New("no majority has the same data")
+	errNoMajority    = errors.New("too few members have the same data")
 	errNotComparable = errors.New("their hashes cannot be compared until the next compaction")
 )
 
@@ -77,7 +79,7 @@ func agreeingMajority(voters []polledMember, hashes []hashResponse, quorum int) 
 	if !compactedAlike && !allHaveDigests {
 		return nil, errNotComparable
 	}
-	alike := map[hashResponse][]uint64{}
+	alike := map[hashResponse][]polledMember{}
 	for i, hash := range hashes {
 		var compared hashResponse
 		if compactedAlike {
@@ -86,14 +88,21 @@ func agreeingMajority(voters []polledMember, hashes []hashResponse, quorum int) 
 		if allHaveDigests {
 			compared.Digest = hash.Digest
 		}
-		alike[compared] = append(alike[compared], voters[i].MemberID)
+		alike[compared] = append(alike[compared], voters[i])
 	}
-	for _, ids := range alike {
-		if len(ids) >= quorum {
-			return ids, nil
+	var groups []string
+	for _, group := range alike {
+		if len(group) >= quorum {
+			return idsOf(group), nil
 		}
+		var names []string
+		for _, voter := range group {
+			names = append(names, voter.name)
+		}
+		groups = append(groups, strings.Join(names, " and "))
 	}
-	return nil, errNoMajority
+	slices.Sort(groups)
+	return nil, fmt.Errorf("%w: %s", errNoMajority, strings.Join(groups, ", against "))
 }
 
 // decideDataStates returns the state of each voter's data, given the IDs of those that are sound.

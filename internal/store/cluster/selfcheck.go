@@ -126,7 +126,7 @@ func (s *selfCheck) requireTrusted(n *node) error {
 	// etcd raises the alarm for member 0 when it cannot tell which member is wrong.
 	if state == dataInDoubt || slices.Contains(alarmed, n.id()) || slices.Contains(alarmed, 0) {
 		return problem.New(problem.Unavailable, "the members' data differs, and it is not yet known whose is right").
-			Hint("the leader is checking; if this lasts, start the missing members")
+			Hint("the leader is checking; if this lasts, start the missing members, or see the leader's log")
 	}
 	return nil
 }

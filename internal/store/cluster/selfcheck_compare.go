@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"slices"
+	"time"
 
 	"go.etcd.io/etcd/server/v3/storage/backend"
 
@@ -31,9 +32,8 @@ func (s *selfCheck) beforeServing(ctx context.Context, n *node, resumed bool) ba
 // afterSnapshots compares the keys of each database that is not the compared one, until ctx ends.
 // etcd builds its index from a copy that the leader sends, so a key that is damaged in the leader's file would seem not to exist.
 func (s *selfCheck) afterSnapshots(ctx context.Context, n *node, compared backend.Backend) {
-	pause := s.cfg.heartbeat()
-	for wait.For(ctx, pause) {
-		pause = s.cfg.heartbeat()
+	unanswered := 0
+	for wait.For(ctx, wait.Backoff(s.cfg.heartbeat(), time.Minute, unanswered)) {
 		if n.server.Backend() == compared {
 			continue
 		}
@@ -42,8 +42,9 @@ func (s *selfCheck) afterSnapshots(ctx context.Context, n *node, compared backen
 		if differs {
 			s.doubt()
 		}
-		if compared == nil {
-			pause = s.cfg.ElectionTimeout
+		unanswered++
+		if compared != nil {
+			unanswered = 0
 		}
 	}
 }
