@@ -2,6 +2,8 @@ package runner_test
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -67,6 +69,22 @@ func TestWhatAPlanHasBuiltInACalledModuleIsThereForItsApply(t *testing.T) {
 	results, _, _ := f.applyAwaiting(plans)
 	require.Equal(t, "app applied", statuses(results))
 	require.Contains(t, strings.Split(f.messages(api.EventLog), "\n"), "built")
+}
+
+func TestWhatAnApplyHasLeftInACalledModuleFailsNoLaterPlan(t *testing.T) {
+	f := oneModule(t, "", runnertest.Module{})
+	f.mustApply(runner.Options{})
+	dataDirs, err := filepath.Glob(f.runner.Host.WorkDir + "/runs/*/demo/default/*/*/source/app/.terraform")
+	require.NoError(t, err)
+	require.Len(t, dataDirs, 1)
+	build := filepath.Join(dataDirs[0], "build")
+	require.NoError(t, os.WriteFile(build, nil, 0o600))
+	require.NoError(t, os.Truncate(build, 300<<20))
+
+	f.runner.Host.Environ = append(f.runner.Host.Environ, runnertest.Drift("app"))
+	results, plans, _ := f.applyAwaiting(runner.Plans{})
+	require.Equal(t, "app awaiting", statuses(results))
+	require.Empty(t, plans.Modules["app"].DataDir)
 }
 
 func TestAPlanThatHoldsItsWorkDirectoryIsVoidInAnother(t *testing.T) {

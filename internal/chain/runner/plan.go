@@ -49,7 +49,7 @@ func (j *job) openForInit(ctx context.Context) error {
 }
 
 func (j *job) newPlan(ctx context.Context) (modulePlan, error) {
-	made, err := j.initAndPlan(ctx, j.Reinit)
+	made, err := j.initAndPlan(ctx, j.Reinit || j.dataDirIsTooFull(ctx))
 	if err != nil {
 		return modulePlan{}, err
 	}

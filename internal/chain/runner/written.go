@@ -90,15 +90,28 @@ func restoreWritten(ctx context.Context, to tree.Copy, packed []byte) error {
 // packDataDir returns what has been written under .terraform since the init, or nil.
 // That is where path.module leads in a module from a registry or from git, and the init before an apply empties it.
 func (j *job) packDataDir(ctx context.Context) ([]byte, error) {
-	note, err := os.Stat(j.notePath(j.name)) // An init ends by writing that.
-	if err != nil {
-		return nil, err
-	}
-	written, err := tree.WrittenSince(ctx, j.dataDir(), note.ModTime(), isInitsOwn)
+	written, err := j.writtenSinceInit(ctx)
 	if err != nil || len(written.Entries) == 0 {
 		return nil, err
 	}
 	return j.packChanges(ctx, tree.Changes{Written: written}, j.dataDir())
+}
+
+func (j *job) writtenSinceInit(ctx context.Context) (*tree.Tree, error) {
+	note, err := os.Stat(j.notePath(j.name)) // An init ends by writing that.
+	if err != nil {
+		return nil, err
+	}
+	return tree.WrittenSince(ctx, j.dataDir(), note.ModTime(), isInitsOwn)
+}
+
+// dataDirIsTooFull reports whether earlier runs have left more under .terraform than could be stored with a plan.
+func (j *job) dataDirIsTooFull(ctx context.Context) bool {
+	if j.SavePlan == nil {
+		return false
+	}
+	written, err := j.writtenSinceInit(ctx)
+	return err == nil && (written.Size() > writtenLimit.Bytes || len(written.Entries) > writtenLimit.Entries)
 }
 
 // isInitsOwn takes a path under .terraform.
