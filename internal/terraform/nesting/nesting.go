@@ -25,6 +25,8 @@ func Check(text []byte) error {
 type bracket struct {
 	// levels is how many the brackets themselves add.
 	levels int
+	// endsAtLines is set for a block or an object. In any other brackets, an item goes on in the next line.
+	endsAtLines bool
 	// operators and inner are of the current item: how many operators it has, and the depth of its deepest bracket.
 	operators, inner int
 	// earlier is the depth of the deepest item before that.
@@ -32,7 +34,11 @@ type bracket struct {
 }
 
 // depth adds the operators to the inner bracket, since that may be the operand which lies below them all.
-func (b bracket) depth() int { return max(b.earlier, b.operators+b.inner) }
+func (b *bracket) depth() int { return max(b.earlier, b.operators+b.inner) }
+
+func (b *bracket) endItem() {
+	*b = bracket{levels: b.levels, endsAtLines: b.endsAtLines, earlier: b.depth()}
+}
 
 // nativeDepth is at least in proportion to the depth of the syntax tree. It stops counting once that is past maxDepth.
 func nativeDepth(text []byte) int {
@@ -50,7 +56,16 @@ func nativeDepth(text []byte) int {
 	}
 	for _, token := range tokens {
 		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp:
+		case hclsyntax.TokenOBrace:
+			enter(1)
+			current.endsAtLines = true
+		case hclsyntax.TokenIdent:
+			current.endsAtLines = current.endsAtLines && string(token.Bytes) != "for"
+		case hclsyntax.TokenNewline:
+			if current.endsAtLines {
+				current.endItem()
+			}
+		case hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp:
 			enter(1)
 		case hclsyntax.TokenOBrack, hclsyntax.TokenTemplateControl:
 			current.operators++ // An index, a splat, an if and a for go on past their closing bracket.
@@ -65,7 +80,7 @@ func nativeDepth(text []byte) int {
 			hclsyntax.TokenLessThan, hclsyntax.TokenLessThanEq, hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
 			current.operators++
 		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
-			current = bracket{levels: current.levels, earlier: current.depth()}
+			current.endItem()
 		}
 		if len(outer) > maxDepth {
 			return len(outer)

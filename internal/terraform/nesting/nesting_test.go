@@ -29,6 +29,8 @@ func TestALongFileIsNotADeepOne(t *testing.T) {
 	for _, piece := range []string{"a = -1\n", "b {\n c = d ? [-1] : e[*].f\n}\n", "-1,", "b {}\n", "a = b[0] + 1\n", `"a": {"b": -1},`} {
 		require.NoError(t, nesting.Check([]byte(strings.Repeat(piece, 10_001))), piece)
 	}
+	require.NoError(t, nesting.Check([]byte("a = {\n"+strings.Repeat("k: [1]\n", 10_001)+"}")))
+	require.ErrorContains(t, nesting.Check([]byte("a = {for k in b: k => "+strings.Repeat("1 +\n", 10_001)+"1}")), refusal)
 }
 
 func TestThoseWhoParseAskFirst(t *testing.T) {
