@@ -12,6 +12,7 @@ import (
 	"tfstate/internal/e2e/fixture"
 	"tfstate/internal/problem"
 	"tfstate/internal/state"
+	"tfstate/internal/store"
 )
 
 func (h *harness) writeState(name api.StateName, serial uint64) {
@@ -94,4 +95,19 @@ func TestWhoeverPlansMayReadTheLockFileAlone(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "pins", string(lockFile))
 	require.Equal(t, problem.Forbidden, kindOf(h.LockFile(t.Context(), callerWith("viewer", acl.Outputs), shop, "app")))
+}
+
+func TestAnUploadIsFoundIfARestoreHasWrittenItAfterItsOwner(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	before, err := h.kv.Revision(t.Context())
+	require.NoError(t, err)
+	h.record(admin, h.newModule(admin))
+	stored, err := store.Get[moduleRecord](t.Context(), h.kv, moduleKey(shop, "app"))
+	require.NoError(t, err)
+	content, err := h.Open(t.Context(), shop, stored.Value.Blobs[api.PartInputs], before)
+	require.NoError(t, err)
+	_, size, err := content.Read(t.Context(), api.ByteRange{})
+	require.NoError(t, err)
+	require.Positive(t, size)
 }

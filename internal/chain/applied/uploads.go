@@ -127,6 +127,11 @@ func (c Content) Read(ctx context.Context, wanted api.ByteRange) (body io.Reader
 // Open reads a claimed upload whose owner existed at revision rev.
 func (s *Service) Open(ctx context.Context, id api.InstanceID, ref blob.Ref, rev int64) (Content, error) {
 	opened, err := s.blobs.Open(ctx, blobScope(id), ref, rev)
+	if problem.KindOf(err) == problem.Damaged {
+		// A restore writes the keys in their order, so the owner may be older than its upload.
+		const newest = 0
+		opened, err = s.blobs.Open(ctx, blobScope(id), ref, newest)
+	}
 	if err != nil {
 		return Content{}, err
 	}
