@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"tfstate/internal/api/jsonlimit"
 	"tfstate/internal/problem"
 )
 
@@ -93,26 +94,10 @@ func nativeDepth(text []byte) int {
 }
 
 // jsonDepth is 0 for what does not begin like JSON. nativeDepth would not do, since "${" is a whole string only in JSON.
-func jsonDepth(text []byte) (deepest int) {
+func jsonDepth(text []byte) int {
 	text = bytes.TrimSpace(text)
 	if !bytes.HasPrefix(text, []byte("{")) && !bytes.HasPrefix(text, []byte("[")) {
 		return 0
 	}
-	depth, inString := 0, false
-	for i := 0; i < len(text); i++ {
-		c := text[i]
-		switch {
-		case c == '"':
-			inString = !inString
-		case inString && c == '\\':
-			i++
-		case inString:
-		case c == '{' || c == '[':
-			depth++
-			deepest = max(deepest, depth)
-		case c == '}' || c == ']':
-			depth = max(depth-1, 0)
-		}
-	}
-	return deepest
+	return jsonlimit.Depth(text)
 }
