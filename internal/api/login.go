@@ -1,17 +1,17 @@
 package api
 
 import (
-	"regexp"
 	"strings"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 )
 
 var (
 	// A code goes only to the person's own machine, so a link that someone else has made cannot send it to them.
-	redirectPattern = regexp.MustCompile(`^http://(localhost|127\.0\.0\.1):[1-9][0-9]{3,4}/login$`)
+	redirectPattern = lazyregexp.New(`^http://(localhost|127\.0\.0\.1):[1-9][0-9]{3,4}/login$`)
 	// A challenge is a SHA-256 hash in base64.
-	challengePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{43}$`)
+	challengePattern = lazyregexp.New(`^[A-Za-z0-9_-]{43}$`)
 )
 
 // Check fails for a request that none of the login commands would make.
@@ -20,9 +20,9 @@ func (a Authorization) Check() error {
 	switch {
 	case a.Client != TerraformClient && a.Client != CommandClient:
 		return problem.New(problem.Invalid, "the client_id must be %s or %s", TerraformClient, CommandClient).Hint(hint)
-	case !redirectPattern.MatchString(a.RedirectURI):
+	case !redirectPattern().MatchString(a.RedirectURI):
 		return problem.New(problem.Invalid, "the redirect_uri must be http://localhost:PORT/login").Hint(hint)
-	case !challengePattern.MatchString(a.Challenge):
+	case !challengePattern().MatchString(a.Challenge):
 		return problem.New(problem.Invalid, "the code_challenge must be a SHA-256 hash in base64url").Hint(hint)
 	}
 	return nil

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 )
 
@@ -24,9 +24,9 @@ const (
 )
 
 var (
-	providerPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,252}(/[a-z0-9][a-z0-9_-]{0,63}){2}$`)
-	versionPattern  = regexp.MustCompile(`^(0|[1-9]\d{0,8})(\.(0|[1-9]\d{0,8})){2}(-[0-9A-Za-z.-]{1,64})?$`)
-	platformPattern = regexp.MustCompile(`^[a-z0-9]{1,20}_[a-z0-9]{1,20}$`)
+	providerPattern = lazyregexp.New(`^[a-z0-9][a-z0-9.-]{0,252}(/[a-z0-9][a-z0-9_-]{0,63}){2}$`)
+	versionPattern  = lazyregexp.New(`^(0|[1-9]\d{0,8})(\.(0|[1-9]\d{0,8})){2}(-[0-9A-Za-z.-]{1,64})?$`)
+	platformPattern = lazyregexp.New(`^[a-z0-9]{1,20}_[a-z0-9]{1,20}$`)
 )
 
 // IsEngine reports whether a name in the mirror is that of an engine. Any other is a provider's address.
@@ -34,7 +34,7 @@ func IsEngine(name string) bool { return name == "terraform" || name == "tofu" }
 
 // CheckMirrorName fails unless name is an engine's, or a provider's whole address in lower case.
 func CheckMirrorName(name string) error {
-	if IsEngine(name) || providerPattern.MatchString(name) {
+	if IsEngine(name) || providerPattern().MatchString(name) {
 		return nil
 	}
 	host, _, _ := strings.Cut(name, "/")
@@ -47,7 +47,7 @@ func CheckMirrorName(name string) error {
 
 // CheckVersion fails unless text is one exact version, in its only spelling.
 func CheckVersion(text string) error {
-	if versionPattern.MatchString(text) && semver.IsValid("v"+text) {
+	if versionPattern().MatchString(text) && semver.IsValid("v"+text) {
 		return nil
 	}
 	return problem.New(problem.Invalid, "%.80q is not a version", text).Hint("write three numbers, such as 1.4.0 or 2.0.0-rc.1")
@@ -55,7 +55,7 @@ func CheckVersion(text string) error {
 
 // CheckPlatform fails unless text has the form OS_ARCH.
 func CheckPlatform(text string) error {
-	if platformPattern.MatchString(text) {
+	if platformPattern().MatchString(text) {
 		return nil
 	}
 	return problem.New(problem.Invalid, "%.80q is not a platform", text).Hint("write OS_ARCH, such as linux_amd64 or darwin_arm64")

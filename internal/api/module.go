@@ -2,11 +2,11 @@ package api
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 )
 
@@ -25,12 +25,12 @@ const (
 // The engines give it the same meaning for the host of a cloud block.
 const AnyClusterHost = "localterraform.com"
 
-var modulePattern = regexp.MustCompile(`^([a-z0-9]([a-z0-9_-]{0,62}[a-z0-9])?/){2}[a-z0-9]{1,64}$`)
+var modulePattern = lazyregexp.New(`^([a-z0-9]([a-z0-9_-]{0,62}[a-z0-9])?/){2}[a-z0-9]{1,64}$`)
 
 // ParseModuleName returns NAMESPACE/NAME/SYSTEM in lower case. It refuses what the engines would not take in a source.
 func ParseModuleName(text string) (string, error) {
 	name := strings.ToLower(text)
-	if modulePattern.MatchString(name) {
+	if modulePattern().MatchString(name) {
 		return name, nil
 	}
 	return "", problem.New(problem.Invalid, "%.200q is not a module's name", text).

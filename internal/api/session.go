@@ -1,8 +1,9 @@
 package api
 
 import (
-	"regexp"
 	"time"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // The operations on sessions.
@@ -55,11 +56,11 @@ const (
 // SessionPrefix begins a session's token. The session's ID follows, and then _ and the secret.
 const SessionPrefix = TokenPrefix + "session_"
 
-var sessionTokenPattern = regexp.MustCompile(`^` + SessionPrefix + `([a-z2-7]{20})_[a-z2-7]{52}$`)
+var sessionTokenPattern = lazyregexp.New(`^` + SessionPrefix + `([a-z2-7]{20})_[a-z2-7]{52}$`)
 
 // SessionID returns the ID within a session's token, which is no secret. It returns "" for any other value.
 func SessionID(token string) string {
-	found := sessionTokenPattern.FindStringSubmatch(token)
+	found := sessionTokenPattern().FindStringSubmatch(token)
 	if found == nil {
 		return ""
 	}

@@ -107,7 +107,7 @@ func (f *BasicFile) Authenticate(name, password string) (Caller, bool) {
 
 func (f *BasicFile) hasPassword(user *basicUser, password string) bool {
 	given := sha256.Sum256([]byte(password))
-	if !bcryptHash.MatchString(user.password) {
+	if !bcryptHash().MatchString(user.password) {
 		return sameSum(given, sha256.Sum256([]byte(user.password)))
 	}
 	if verified := user.verified.Load(); verified != nil {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,13 +14,14 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"tfstate/internal/auth/acl"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/host/textfile"
 	"tfstate/internal/problem"
 )
 
 const maxUserName = 128
 
-var bcryptHash = regexp.MustCompile(`^\$2[aby]\$[0-9]{2}\$`)
+var bcryptHash = lazyregexp.New(`^\$2[aby]\$[0-9]{2}\$`)
 
 // readUsers parses a basic-auth file. Its errors never quote a password.
 // It walks the YAML itself, so that passwords such as 007 and true stay as they are typed.
@@ -111,7 +111,7 @@ func parseUserGrants(node *yaml.Node) ([]acl.Grant, error) {
 }
 
 func checkPassword(node *yaml.Node) error {
-	if bcryptHash.MatchString(node.Value) {
+	if bcryptHash().MatchString(node.Value) {
 		if _, err := bcrypt.Cost([]byte(node.Value)); err != nil {
 			return errors.New("the bcrypt hash is cut off")
 		}

@@ -2,12 +2,12 @@ package auth
 
 import (
 	"context"
-	"regexp"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 )
@@ -21,7 +21,7 @@ const keepAlivePrefix = "session/"
 // maxKeepAlives limits the keep-alives of one JWT or session.
 const maxKeepAlives = 64
 
-var keepAliveIDPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var keepAliveIDPattern = lazyregexp.New(`^[A-Za-z0-9_-]{1,64}$`)
 
 type keepAliveRecord struct {
 	Lease store.Lease `json:"lease"`
@@ -39,7 +39,7 @@ func keepAliveKey(caller Caller, id string) (string, error) {
 	switch {
 	case caller.ExpiringID() == "":
 		return "", problem.New(problem.Invalid, "only a JWT or a session can have a keep-alive").Hint("other credentials need none")
-	case !keepAliveIDPattern.MatchString(id):
+	case !keepAliveIDPattern().MatchString(id):
 		return "", problem.New(problem.Invalid, "a keep-alive's id has from 1 to 64 letters, digits, _ and -").
 			Hint("add ?id= and a random one to the address")
 	}

@@ -12,7 +12,7 @@ func (c Caller) KeyUntilRevoked(ctx context.Context, kv *store.Store) (string, e
 	if c.Session.ID != "" {
 		return SessionKeyPrefix + c.Session.ID, nil
 	}
-	if c.Proof != nil || !tokenNamePattern.MatchString(c.Name) {
+	if c.Proof != nil || !tokenNamePattern().MatchString(c.Name) {
 		return "", nil
 	}
 	// The key with the name would not do, since a new token may get that name.

@@ -2,13 +2,13 @@ package auth
 
 import (
 	"context"
-	"regexp"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth/audit"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 	"tfstate/internal/store/space"
@@ -16,11 +16,11 @@ import (
 
 // This file lists and ends sessions. Everyone manages those of their own name, and admin:* manages all.
 
-var sessionIDPattern = regexp.MustCompile(`^[a-z2-7]{20}$`)
+var sessionIDPattern = lazyregexp.New(`^[a-z2-7]{20}$`)
 
 // CheckSessionID fails for an ID that no session can have. It does not quote a token that was given by mistake.
 func CheckSessionID(id string) error {
-	if !sessionIDPattern.MatchString(id) {
+	if !sessionIDPattern().MatchString(id) {
 		return problem.New(problem.Invalid, "a session's ID has 20 letters and digits").Hint("`tfstate session list` shows the IDs")
 	}
 	return nil

@@ -4,12 +4,12 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
 	"strings"
 	"time"
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth/acl"
+	"tfstate/internal/host/lazyregexp"
 )
 
 // A token's record is stored twice, in one transaction. Its value is never stored.
@@ -73,10 +73,10 @@ func formatGrants(grants []acl.Grant) []string {
 	return texts
 }
 
-var tokenValuePattern = regexp.MustCompile(`^tfs_[a-z2-7]{52}$`)
+var tokenValuePattern = lazyregexp.New(`^tfs_[a-z2-7]{52}$`)
 
 // IsToken reports whether value has the form of a token.
-func IsToken(value string) bool { return tokenValuePattern.MatchString(value) }
+func IsToken(value string) bool { return tokenValuePattern().MatchString(value) }
 
 func newTokenValue() string { return api.TokenPrefix + newSecret() }
 

@@ -3,7 +3,6 @@ package auth
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth/audit"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 )
@@ -22,7 +22,7 @@ const (
 	MaxTTL = 100 * 365 * 24 * time.Hour
 )
 
-var tokenNamePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,127}$`)
+var tokenNamePattern = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,127}$`)
 
 // Tokens are the tokens in the store, which hold on every member.
 type Tokens struct {
@@ -130,7 +130,7 @@ func CheckTokenName(name string) error {
 	switch {
 	case IsToken(name), api.SessionID(name) != "":
 		return problem.New(problem.Invalid, "that is a token's value, not its name").Hint("`tfstate token list` shows the names")
-	case !tokenNamePattern.MatchString(name):
+	case !tokenNamePattern().MatchString(name):
 		return problem.New(problem.Invalid, "%.140q cannot be a token's name", name).
 			Hint("use up to 128 letters, digits and . _ / - and begin with a letter or digit")
 	}

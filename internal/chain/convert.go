@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/terraform/nesting"
 	"tfstate/internal/terraform/tfconfig"
 )
@@ -143,9 +143,9 @@ func attributeType(typ cty.Type, name string) cty.Type {
 
 var (
 	// decimal captures a minus sign, the whole digits without leading zeros, the fraction and the exponent.
-	decimal = regexp.MustCompile(`^(?:\+|(-))?0*([0-9]*)(?:\.([0-9]*))?([eE][-+]?[0-9]{1,3})?$`)
+	decimal = lazyregexp.New(`^(?:\+|(-))?0*([0-9]*)(?:\.([0-9]*))?([eE][-+]?[0-9]{1,3})?$`)
 	// losslessNumber matches text that reads the same after a round trip through a number, unlike 1.10 and 007.
-	losslessNumber = regexp.MustCompile(`^(0|-?[1-9][0-9]{0,99}|-?(0|[1-9][0-9]{0,49})\.[0-9]{0,49}[1-9])$`)
+	losslessNumber = lazyregexp.New(`^(0|-?[1-9][0-9]{0,99}|-?(0|[1-9][0-9]{0,49})\.[0-9]{0,49}[1-9])$`)
 )
 
 // scalarJSON returns a scalar as JSON of the given type.
@@ -165,7 +165,7 @@ func scalarJSON(value Value, typ cty.Type) (string, error) {
 		}
 	case cty.DynamicPseudoType:
 		lower := strings.ToLower(value.text)
-		if !value.quoted && (lower == "true" || lower == "false" || losslessNumber.MatchString(lower)) {
+		if !value.quoted && (lower == "true" || lower == "false" || losslessNumber().MatchString(lower)) {
 			return lower, nil
 		}
 	}
@@ -186,7 +186,7 @@ var errNotDecimal = errors.New("write a decimal number")
 
 // numberJSON takes spellings that JSON does not, such as 007, .5, +1 and 1_000.
 func numberJSON(text string) (string, error) {
-	parts := decimal.FindStringSubmatch(strings.ReplaceAll(text, "_", ""))
+	parts := decimal().FindStringSubmatch(strings.ReplaceAll(text, "_", ""))
 	if parts == nil {
 		return "", errNotDecimal
 	}

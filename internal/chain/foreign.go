@@ -2,8 +2,9 @@ package chain
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // This file decodes what was written for other tools: the files of terrachain, and manifests of the kind TfRun.
@@ -43,14 +44,14 @@ func splitNameKey(item Value, known keys) (string, Value) {
 	return "", item
 }
 
-var bareHost = regexp.MustCompile(`^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+/`)
+var bareHost = lazyregexp.New(`^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+/`)
 
 // withScheme completes a repository's address, which the other tools also take without a scheme.
 func withScheme(repo string) string {
 	switch {
 	case strings.HasPrefix(repo, "/"):
 		return "file://" + repo
-	case bareHost.MatchString(repo):
+	case bareHost().MatchString(repo):
 		return "https://" + repo
 	}
 	return repo

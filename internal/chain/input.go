@@ -3,7 +3,6 @@ package chain
 import (
 	"encoding/json"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,6 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // Output names one output of one module, a part of that, or all of the module's outputs.
@@ -22,7 +23,7 @@ type Output struct {
 	Path []string `json:"Path,omitempty"`
 }
 
-var digits = regexp.MustCompile(`^[0-9]+$`)
+var digits = lazyregexp.New(`^[0-9]+$`)
 
 func (o Output) String() string {
 	text := strings.TrimSuffix(o.Module+"."+o.Name, ".")
@@ -30,7 +31,7 @@ func (o Output) String() string {
 		switch {
 		case hclsyntax.ValidIdentifier(step):
 			text += "." + step
-		case digits.MatchString(step):
+		case digits().MatchString(step):
 			text += "[" + step + "]"
 		default:
 			text += "[" + strconv.Quote(step) + "]"

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/secret"
 	"tfstate/internal/terraform/source/git"
 )
@@ -206,7 +206,7 @@ func (d decoder) secret(f Field) Secret {
 	return Secret{Variable: f.Name, Recipe: &recipe, Line: f.Line}
 }
 
-var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]{0,254}$`)
+var envName = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_.-]{0,254}$`)
 
 // MaxEnv limits the value of an environment variable. Linux takes no more than 128 KiB.
 const MaxEnv = 127 << 10
@@ -229,7 +229,7 @@ func (d decoder) env(f Field) Env {
 }
 
 // IsEnvName reports whether a variable of the environment can have this name.
-func IsEnvName(name string) bool { return envName.MatchString(name) }
+func IsEnvName(name string) bool { return envName().MatchString(name) }
 
 // CheckEnv fails unless a module can be given this variable of the environment.
 func CheckEnv(name, value string) error {

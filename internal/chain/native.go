@@ -2,11 +2,11 @@ package chain
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"tfstate/internal/auth/acl"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/terraform/install"
 	"tfstate/internal/terraform/tfconfig"
 )
@@ -16,11 +16,11 @@ import (
 // DefaultPool is the pool of chains and workers that name none.
 const DefaultPool = "default"
 
-var poolName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+var poolName = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
 // CheckPool fails unless every kind of worker can have a pool of this name.
 func CheckPool(name string) error {
-	if !poolName.MatchString(name) {
+	if !poolName().MatchString(name) {
 		return mistake("a pool cannot be named %.80q", name).
 			Hint("its name is up to 63 letters, digits and . _ -, and begins with a letter or a digit")
 	}

@@ -2,10 +2,10 @@ package chain
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 )
 
 // This file is about the keys that say which state a module has, and what it is called: state, renamedFrom and workspace.
@@ -37,7 +37,7 @@ func (d decoder) state(f Field) api.StateName {
 }
 
 // workspaceName is what every supported engine takes.
-var workspaceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,199}$`)
+var workspaceName = lazyregexp.New(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,199}$`)
 
 func (d decoder) workspace(f Field) string {
 	name := d.expanded(f)
@@ -50,7 +50,7 @@ func (d decoder) workspace(f Field) string {
 
 // CheckWorkspace fails unless an engine can be made to run in a workspace of this name.
 func CheckWorkspace(name string) error {
-	if workspaceName.MatchString(name) {
+	if workspaceName().MatchString(name) {
 		return nil
 	}
 	return mistake("a workspace cannot be named %.80q", name).

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/host/textfile"
 	"tfstate/internal/problem"
 )
@@ -96,7 +96,7 @@ func findField(fields []Field, name string) (Field, bool) {
 	return Field{}, false
 }
 
-var syntaxErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var syntaxErrorPrefix = lazyregexp.New(`^yaml: (line \d+: )?`)
 
 // documents returns the file's documents, without the empty ones. It returns none if the file is not YAML or is too large.
 func documents(text []byte, report *Report) []Value {
@@ -110,7 +110,7 @@ func documents(text []byte, report *Report) []Value {
 			return docs
 		}
 		if err != nil {
-			reason := syntaxErrorPrefix.ReplaceAllString(err.Error(), "")
+			reason := syntaxErrorPrefix().ReplaceAllString(err.Error(), "")
 			report.Add(textfile.YAMLLine(text, err), mistake("not valid YAML: %.200s", reason).Hint("%s", textfile.YAMLHint(text)))
 			return nil
 		}

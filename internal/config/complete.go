@@ -106,7 +106,7 @@ func containsIP(addresses []net.Addr, ip net.IP) bool {
 func hostName() string {
 	host, _ := os.Hostname()
 	label, _, _ := strings.Cut(host, ".")
-	if !namePattern.MatchString(label) {
+	if !namePattern().MatchString(label) {
 		return "tfstate"
 	}
 	return strings.ToLower(label)

@@ -132,7 +132,7 @@ func (i Issuer) check(node tree) error {
 }
 
 func issuerName(text string) (string, error) {
-	if !namePattern.MatchString(text) {
+	if !namePattern().MatchString(text) {
 		return "", errors.New("write up to 63 letters, digits and . _ -")
 	}
 	return text, nil

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"net"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/host/textfile"
 	"tfstate/internal/problem"
 )
@@ -118,7 +118,7 @@ func (f *configFile) checkEndpoints(expected fileKind) error {
 }
 
 // aboutSecurity matches the keys that must never be ignored, however they are misspelt or misplaced.
-var aboutSecurity = regexp.MustCompile(`(?i)auth|tls|ssl|cert|key|pass|user|token|secur|basic` +
+var aboutSecurity = lazyregexp.New(`(?i)auth|tls|ssl|cert|key|pass|user|token|secur|basic` +
 	`|^(server|etcd|legacy)[a-z_-]*( |$)` +
 	`|^etcd_client\.|^legacy_support\.|^server\.(ad|po|listen|bind|host)`)
 
@@ -126,7 +126,7 @@ var aboutSecurity = regexp.MustCompile(`(?i)auth|tls|ssl|cert|key|pass|user|toke
 // terraform-backend-etcd ignores what it does not know, so such files have leftovers.
 func (f *configFile) checkUnknownKeys() (notes []string, err error) {
 	for _, unknown := range f.unknown {
-		if !f.isLegacy() || unknown.isTypo || aboutSecurity.MatchString(unknown.keys) {
+		if !f.isLegacy() || unknown.isTypo || aboutSecurity().MatchString(unknown.keys) {
 			return nil, unknown.err
 		}
 		notes = append(notes, unknown.err.Error()+", which is ignored")

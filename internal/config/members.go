@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // MaxMembers limits the member list. More members would only make every write wait for more disks.
@@ -134,16 +135,16 @@ func splitAddress(address string) (host string, port int, err error) {
 }
 
 // namePattern is for the names of members and of issuers.
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+var namePattern = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
 func parseName(text string) (string, error) {
-	if !namePattern.MatchString(text) {
+	if !namePattern().MatchString(text) {
 		return "", errors.New("a member's name is up to 63 letters, digits and . _ -")
 	}
 	return strings.ToLower(text), nil
 }
 
-var hostNamePattern = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9._-]{0,251}[A-Za-z0-9])?$`)
+var hostNamePattern = lazyregexp.New(`^[A-Za-z0-9_]([A-Za-z0-9._-]{0,251}[A-Za-z0-9])?$`)
 
 // parseHost returns an IP address or a host name in its one spelling.
 func parseHost(text string) (string, error) {
@@ -151,7 +152,7 @@ func parseHost(text string) (string, error) {
 	if err == nil && ip.Zone() == "" {
 		return ip.Unmap().String(), nil
 	}
-	if !hostNamePattern.MatchString(text) {
+	if !hostNamePattern().MatchString(text) {
 		return "", fmt.Errorf("%.80q is neither a host name nor an IP address", text)
 	}
 	return strings.ToLower(text), nil

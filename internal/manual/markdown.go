@@ -1,15 +1,16 @@
 package main
 
 import (
-	"regexp"
 	"strings"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
-var notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
+var notInAnchor = lazyregexp.New(`[^\pL\pN _-]`)
 
 // anchor returns the name by which a link reaches a heading, as GitHub makes it.
 func anchor(heading string) string {
-	kept := notInAnchor.ReplaceAllString(strings.ToLower(heading), "")
+	kept := notInAnchor().ReplaceAllString(strings.ToLower(heading), "")
 	return strings.ReplaceAll(kept, " ", "-")
 }
 
@@ -29,13 +30,13 @@ func escape(text string) string {
 func tableCell(text string) string { return strings.ReplaceAll(escape(text), "|", `\|`) }
 
 // indentedLines matches an example or a list in plain text, with the empty lines in it and around it.
-var indentedLines = regexp.MustCompile(`(?m)\n*(^(  |\t).*\n*)+`)
+var indentedLines = lazyregexp.New(`(?m)\n*(^(  |\t).*\n*)+`)
 
 // prose turns plain text into Markdown. Indented lines become a code block, so that they keep their layout.
 func prose(text string) string {
 	var parts []string
 	for text != "" {
-		found := indentedLines.FindStringIndex(text)
+		found := indentedLines().FindStringIndex(text)
 		if found == nil {
 			parts = append(parts, escape(text))
 			break

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"crypto/rand"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/host/textfile"
 	"tfstate/internal/problem"
 )
@@ -50,7 +50,7 @@ var alphabets = map[string]string{
 	"base64url":    digits + lower + upper + "-_",
 }
 
-var characterRange = regexp.MustCompile(`[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]`)
+var characterRange = lazyregexp.New(`[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]`)
 
 // recipe is how a stored value was generated. A rotation follows it again.
 type recipe struct {
@@ -91,7 +91,7 @@ func CheckRecipe(r api.Recipe) error {
 func charactersOf(alphabet string) []rune {
 	listed, named := alphabets[strings.ToLower(alphabet)]
 	if !named {
-		listed = characterRange.ReplaceAllStringFunc(alphabet, expandRange)
+		listed = characterRange().ReplaceAllStringFunc(alphabet, expandRange)
 	}
 	characters := []rune(listed)
 	slices.Sort(characters)

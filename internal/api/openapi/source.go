@@ -5,9 +5,10 @@ import (
 	"go/parser"
 	"go/token"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // source is what the Go files say, and reflection cannot.
@@ -70,7 +71,7 @@ func (s source) addType(spec *ast.TypeSpec, doc *ast.CommentGroup) {
 	}
 }
 
-var fieldReference = regexp.MustCompile(`[A-Z]\w*\.[A-Z]\w*`)
+var fieldReference = lazyregexp.New(`[A-Z]\w*\.[A-Z]\w*`)
 
 func (s source) addConstant(spec *ast.ValueSpec, groupDoc *ast.CommentGroup) {
 	if len(spec.Values) != 1 {
@@ -88,7 +89,7 @@ func (s source) addConstant(spec *ast.ValueSpec, groupDoc *ast.CommentGroup) {
 		s.values[typ.Name] = append(s.values[typ.Name], value)
 	}
 	if fields, ok := strings.CutPrefix(oneLine(groupDoc), "The values of "); ok {
-		for _, field := range fieldReference.FindAllString(fields, -1) {
+		for _, field := range fieldReference().FindAllString(fields, -1) {
 			s.values[field] = append(s.values[field], value)
 		}
 	}

@@ -53,7 +53,7 @@ func refuseBroadRule(issuerURL string, written config.Rule, moreOwnerClaims ...s
 // everyValue reports whether all of a condition's values pass the test. A placeholder counts as a *.
 func everyValue(when config.Condition, test func(pattern string) bool) bool {
 	for _, value := range when.Values {
-		if !test(placeholder.ReplaceAllString(value.Value, "*")) {
+		if !test(placeholder().ReplaceAllString(value.Value, "*")) {
 			return false
 		}
 	}

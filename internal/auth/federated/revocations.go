@@ -8,11 +8,11 @@ import (
 	"encoding/pem"
 	"log/slog"
 	"math/big"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/host/textfile"
 	"tfstate/internal/problem"
 )
@@ -91,7 +91,7 @@ var (
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	// appendedSerial finds what `openssl x509 -serial >>` has added to a file whose last line had no line break.
 	// That line may be a comment, which must not hide the serial number.
-	appendedSerial = regexp.MustCompile(`^(.*[^\s#])(serial=[[:xdigit:]]+)\s*$`)
+	appendedSerial = lazyregexp.New(`^(.*[^\s#])(serial=[[:xdigit:]]+)\s*$`)
 )
 
 // addFile returns the number of the last line that it could not understand, or 0.
@@ -100,7 +100,7 @@ func (s revokedSet) addFile(text string) (badLine int) {
 	number := 0
 	for line := range strings.Lines(lineEnds.Replace(text)) {
 		number++
-		if parts := appendedSerial.FindStringSubmatch(line); parts != nil {
+		if parts := appendedSerial().FindStringSubmatch(line); parts != nil {
 			s.addSerial(parts[2]) // The pattern has checked the digits.
 			line = parts[1]
 		}

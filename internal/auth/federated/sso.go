@@ -7,13 +7,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
 	"tfstate/internal/auth"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 )
 
@@ -155,13 +155,13 @@ func (t *Trust) Person(claims Claims) (auth.Caller, error) {
 	return caller.OwnedBy("sso:" + claims.one("sub")), err
 }
 
-var shortSubject = regexp.MustCompile(`^[A-Za-z0-9]{1,10}$`)
+var shortSubject = lazyregexp.New(`^[A-Za-z0-9]{1,10}$`)
 
 // nameOf returns a name such as sso:ann#7. Only the subject is sure to tell people apart, and only the claim is easy to read.
 func nameOf(claims Claims, nameClaim string) string {
 	subject := claims.one("sub")
 	shown := cmp.Or(claims.one(nameClaim), claims.one("email"), claims.one(unverifiedEmail))
-	if !shortSubject.MatchString(subject) {
+	if !shortSubject().MatchString(subject) {
 		subject = fmt.Sprintf("%.6x", sha256.Sum256([]byte(subject)))
 	}
 	return "sso:" + problem.Shorten(shown, maxShownName) + "#" + subject

@@ -2,22 +2,22 @@ package federated
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"tfstate/internal/auth/acl"
 	"tfstate/internal/config"
+	"tfstate/internal/host/lazyregexp"
 )
 
-var placeholder = regexp.MustCompile(`\$\{([^${}*\s]+)\}`)
+var placeholder = lazyregexp.New(`\$\{([^${}*\s]+)\}`)
 
 // splitAtPlaceholders returns the names of the placeholders in a text, and the pieces around them.
 // There is one piece more than there are names.
 func splitAtPlaceholders(text config.Text) (pieces, names []string, err error) {
-	pieces = placeholder.Split(text.Value, -1)
-	for _, found := range placeholder.FindAllStringSubmatch(text.Value, -1) {
+	pieces = placeholder().Split(text.Value, -1)
+	for _, found := range placeholder().FindAllStringSubmatch(text.Value, -1) {
 		names = append(names, found[1])
 	}
 	if strings.ContainsAny(strings.Join(pieces, ""), "{}") {

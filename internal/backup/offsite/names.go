@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"tfstate/internal/backup/target"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/store"
 )
 
@@ -35,12 +35,12 @@ const (
 )
 
 var (
-	fullName = regexp.MustCompile(copyPattern + `full/` + revisionPattern + `-` + sequencePattern + `-` + timePattern +
+	fullName = lazyregexp.New(copyPattern + `full/` + revisionPattern + `-` + sequencePattern + `-` + timePattern +
 		`-([1-9]\d{0,5})(` + lastPart + `)?` + randomPattern)
-	changesName = regexp.MustCompile(copyPattern + `changes/` + revisionPattern + `-` + revisionPattern + `-` + sequencePattern +
+	changesName = lazyregexp.New(copyPattern + `changes/` + revisionPattern + `-` + revisionPattern + `-` + sequencePattern +
 		`-` + timePattern + `-` + timePattern + randomPattern)
-	proofName = regexp.MustCompile(copyPattern + `proofs/` + timePattern + randomPattern)
-	copyName  = regexp.MustCompile(copyPattern + `$`)
+	proofName = lazyregexp.New(copyPattern + `proofs/` + timePattern + randomPattern)
+	copyName  = lazyregexp.New(copyPattern + `$`)
 )
 
 // sequence names a run of revisions without a break.
@@ -123,17 +123,17 @@ func parseName(listed target.Object) (object, bool) {
 		return t
 	}
 	var o object
-	if m := changesName.FindStringSubmatch(listed.Name); m != nil {
+	if m := changesName().FindStringSubmatch(listed.Name); m != nil {
 		o = object{
 			copy: m[1], kind: kindChanges, last: number(m[2]), first: number(m[3]), sequence: sequence{number(m[4]), m[5]},
 			from: moment(m[6]), until: moment(m[7]),
 		}
-	} else if m := fullName.FindStringSubmatch(listed.Name); m != nil {
+	} else if m := fullName().FindStringSubmatch(listed.Name); m != nil {
 		o = object{
 			copy: m[1], kind: kindFull, last: number(m[2]), first: number(m[2]), sequence: sequence{number(m[3]), m[4]},
 			from: moment(m[5]), until: moment(m[5]), part: number(m[6]), isLastPart: m[7] != "",
 		}
-	} else if m := proofName.FindStringSubmatch(listed.Name); m != nil {
+	} else if m := proofName().FindStringSubmatch(listed.Name); m != nil {
 		o = object{copy: m[1], kind: kindProof, from: moment(m[2]), until: moment(m[2])}
 	}
 	o.Object = listed

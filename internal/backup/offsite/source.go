@@ -39,7 +39,7 @@ func (s Source) catalogs(ctx context.Context) ([]*catalog, error) {
 }
 
 func (s Source) list(ctx context.Context) ([]target.Object, error) {
-	if s.Copy != "" && !copyName.MatchString(s.Copy+"/") {
+	if s.Copy != "" && !copyName().MatchString(s.Copy+"/") {
 		return nil, invalid("%.80q is not the name of a copy", s.Copy).Hint("`tfstate backup list` shows the names")
 	}
 	return list(ctx, s.Target, s.Copy, "")

@@ -2,12 +2,12 @@ package pulls
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tfstate/internal/api"
 	"tfstate/internal/chain/forge"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 )
 
@@ -49,11 +49,11 @@ func (m *markdown) line(text string) string {
 	return problem.Shorten(text, maxLine)
 }
 
-var backticks = regexp.MustCompile("`+")
+var backticks = lazyregexp.New("`+")
 
 // fenceFor returns a run of backticks that the text cannot end.
 func fenceFor(text string, least int) string {
-	for _, run := range backticks.FindAllString(text, -1) {
+	for _, run := range backticks().FindAllString(text, -1) {
 		least = max(least, len(run)+1)
 	}
 	return strings.Repeat("`", least)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +13,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/cli/command"
 	"tfstate/internal/client"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 )
 
@@ -141,11 +141,11 @@ func sayHowToGetToken(cmd *cobra.Command, name api.StateName, loggedIn bool) {
 
 const maxTokenName = 64
 
-var notInTokenName = regexp.MustCompile(`[^A-Za-z0-9]+`)
+var notInTokenName = lazyregexp.New(`[^A-Za-z0-9]+`)
 
 // tokenNameFor makes a valid name for a token from a state's name.
 func tokenNameFor(name api.StateName) string {
-	plain := strings.Trim(notInTokenName.ReplaceAllString(string(name), "-"), "-")
+	plain := strings.Trim(notInTokenName().ReplaceAllString(string(name), "-"), "-")
 	if plain == "" {
 		return "terraform"
 	}

@@ -5,11 +5,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 	"tfstate/internal/terraform/engine"
 	"tfstate/internal/terraform/tfconfig"
@@ -63,13 +63,13 @@ func ignoresBackend(argv []string) bool {
 }
 
 // shellCommand matches one command of a line such as the argument of `sh -c`.
-var shellCommand = regexp.MustCompile(`[^;&|\n()]+`)
+var shellCommand = lazyregexp.New(`[^;&|\n()]+`)
 
 // commandsIn returns the words of each command in some arguments, without quotes.
 // It looks inside each argument too, as in `sh -c "tofu init && tofu apply"`.
 func commandsIn(args ...string) (commands [][]string) {
 	unquote := strings.NewReplacer(`"`, "", "'", "")
-	for _, command := range shellCommand.FindAllString(strings.Join(args, " "), -1) {
+	for _, command := range shellCommand().FindAllString(strings.Join(args, " "), -1) {
 		commands = append(commands, strings.Fields(unquote.Replace(command)))
 	}
 	return commands

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/host/textfile"
 	"tfstate/internal/problem"
 )
@@ -20,9 +20,9 @@ const terragrunt = "terragrunt"
 
 var (
 	// manyUnitsWord matches the flags and commands, of old and new releases, that make terragrunt run several units.
-	manyUnitsWord = regexp.MustCompile(`^(--?(a|all|graph|filter-affected)(=(1|t|T|true|TRUE|True))?|--?filters?(-file)?(=.*)?|(run|plan|apply|destroy|output|validate)-all)$`)
+	manyUnitsWord = lazyregexp.New(`^(--?(a|all|graph|filter-affected)(=(1|t|T|true|TRUE|True))?|--?filters?(-file)?(=.*)?|(run|plan|apply|destroy|output|validate)-all)$`)
 	// dependencyBlock makes terragrunt read the outputs of another unit.
-	dependencyBlock = regexp.MustCompile(`(?m)^\s*dependency\s+"`)
+	dependencyBlock = lazyregexp.New(`(?m)^\s*dependency\s+"`)
 )
 
 // checkTerragrunt fails if the command would give one state to several units of Terragrunt.
@@ -41,7 +41,7 @@ func checkTerragrunt(argv []string, name api.StateName) error {
 		}
 		config := filepath.Join(terragruntDir(args), "terragrunt.hcl")
 		text, _ := textfile.Read("file", config) // Terragrunt reports a file that it cannot read.
-		if dependencyBlock.Match(text) {
+		if dependencyBlock().Match(text) {
 			return problem.New(problem.Invalid, "%s has a dependency, whose outputs terragrunt would read from %s too", config, name).Hint(hint)
 		}
 	}
@@ -55,7 +55,7 @@ func runsManyUnits(args []string) bool {
 	if strings.Contains(" "+strings.Join(args, " ")+" ", " stack run ") {
 		return true
 	}
-	return slices.ContainsFunc(args, manyUnitsWord.MatchString) || os.Getenv("TG_FILTER") != "" ||
+	return slices.ContainsFunc(args, manyUnitsWord().MatchString) || os.Getenv("TG_FILTER") != "" ||
 		slices.ContainsFunc([]string{"TG_ALL", "TG_GRAPH", "TG_FILTER_AFFECTED"}, func(variable string) bool {
 			on, _ := strconv.ParseBool(os.Getenv(variable))
 			return on

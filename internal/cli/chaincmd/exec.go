@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"tfstate/internal/api"
 	"tfstate/internal/chain/runner"
 	"tfstate/internal/cli/command"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 	"tfstate/internal/terraform/child"
 	"tfstate/internal/terraform/tfconfig"
@@ -121,7 +121,7 @@ func (u *userCommand) run(ctx context.Context, process *exec.Cmd) error {
 	return err
 }
 
-var subcommand = regexp.MustCompile(`^[a-z][a-z-]{0,19}$`)
+var subcommand = lazyregexp.New(`^[a-z][a-z-]{0,19}$`)
 
 // describeCommand is for the audit log. It leaves out the arguments, which may hold a secret.
 func describeCommand(argv []string) string {
@@ -130,7 +130,7 @@ func describeCommand(argv []string) string {
 		return words[0]
 	}
 	for _, arg := range argv[1:] {
-		if !subcommand.MatchString(arg) {
+		if !subcommand().MatchString(arg) {
 			break
 		}
 		words = append(words, arg)

@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"tfstate/internal/cli/command"
 	"tfstate/internal/cli/profile"
 	"tfstate/internal/client"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 	"tfstate/internal/store/keyring"
 )
@@ -67,7 +67,7 @@ func isUntrusted(err error) bool {
 	return refused && !wrongName
 }
 
-var fingerprintPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var fingerprintPattern = lazyregexp.New(`^[0-9a-f]{64}$`)
 
 // parseFingerprint also takes the forms that openssl and browsers show.
 func parseFingerprint(text string) (string, error) {
@@ -75,7 +75,7 @@ func parseFingerprint(text string) (string, error) {
 		return "", nil
 	}
 	plain := strings.NewReplacer("sha256", "", "fingerprint=", "", ":", "", " ", "").Replace(strings.ToLower(strings.TrimSpace(text)))
-	if !fingerprintPattern.MatchString(plain) {
+	if !fingerprintPattern().MatchString(plain) {
 		return "", problem.New(problem.Invalid, "--ca-fingerprint takes a SHA-256 hash, which has 64 hexadecimal digits").
 			Hint("copy all of the line that `tfstate token create` has printed")
 	}
@@ -114,7 +114,7 @@ func pinAuthority(cmd *cobra.Command, servers []string, fingerprint string) (str
 	if err != nil {
 		return "", err
 	}
-	if !fingerprintPattern.MatchString(claimed.Fingerprint) {
+	if !fingerprintPattern().MatchString(claimed.Fingerprint) {
 		return "", problem.New(problem.Forbidden, "the server's certificate is not from its built-in authority").
 			Hint("leave out --ca-fingerprint; unless this machine trusts the authority that has signed it, give that as --ca-file")
 	}

@@ -3,10 +3,11 @@ package textfile
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // YAMLHint returns a hint for text that is not valid YAML.
@@ -43,11 +44,11 @@ func isForbiddenInYAML(r rune) bool {
 	return unicode.IsControl(r)
 }
 
-var yamlErrorLine = regexp.MustCompile(`^yaml: line (\d+): `)
+var yamlErrorLine = lazyregexp.New(`^yaml: line (\d+): `)
 
 // YAMLLine returns the line that a YAML decoder's error is about, or 1 if that cannot be told.
 func YAMLLine(text []byte, err error) int {
-	if found := yamlErrorLine.FindStringSubmatch(err.Error()); found != nil {
+	if found := yamlErrorLine().FindStringSubmatch(err.Error()); found != nil {
 		line, _ := strconv.Atoi(found[1])
 		return line
 	}

@@ -10,13 +10,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/dirhash"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 )
 
@@ -32,10 +32,10 @@ type File struct {
 	Path string
 }
 
-var sumPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var sumPattern = lazyregexp.New(`^[0-9a-f]{64}$`)
 
 // IsSum reports whether text is a SHA-256 in lower-case hexadecimal.
-func IsSum(text string) bool { return sumPattern.MatchString(text) }
+func IsSum(text string) bool { return sumPattern().MatchString(text) }
 
 // Sum reads r to its end, and returns its SHA-256 and its size.
 func Sum(r io.Reader) (sum string, size int64, err error) {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/terraform/gateway"
 	"tfstate/internal/terraform/providers"
 )
@@ -79,7 +79,7 @@ func (i Init) listenForProviders(ctx context.Context, y *relay) (address string,
 }
 
 // moduleHost matches what the engines take as the host in a module's source. They refuse a configuration that names another.
-var moduleHost = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*(\.[a-z0-9]+(-[a-z0-9]+)*)+(:\d+)?$`)
+var moduleHost = lazyregexp.New(`^[a-z0-9]+(-[a-z0-9]+)*(\.[a-z0-9]+(-[a-z0-9]+)*)+(:\d+)?$`)
 
 // hosts lists the addresses that stand for the cluster.
 func (i Init) hosts(offer api.MirrorOffer) []string {
@@ -93,7 +93,7 @@ func (i Init) hosts(offer api.MirrorOffer) []string {
 		hosts[n] = strings.TrimSuffix(strings.ToLower(host), ":443")
 	}
 	slices.Sort(hosts)
-	return slices.DeleteFunc(slices.Compact(hosts), func(host string) bool { return !moduleHost.MatchString(host) })
+	return slices.DeleteFunc(slices.Compact(hosts), func(host string) bool { return !moduleHost().MatchString(host) })
 }
 
 // hostBlocks replaces the discovery of each host, unless the user has done that.

@@ -5,11 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"tfstate/internal/api"
 	"tfstate/internal/auth/acl"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 	"tfstate/internal/server"
 	"tfstate/internal/state"
@@ -59,12 +59,12 @@ func idForClient(r *server.Request, w api.Workspace) string {
 }
 
 // randomText matches what rand.Text returns.
-var randomText = regexp.MustCompile(`^[A-Z2-7]{26,64}$`)
+var randomText = lazyregexp.New(`^[A-Z2-7]{26,64}$`)
 
 // lockIDInPath returns "" for the plain ID of a workspace.
 func lockIDInPath(r *server.Request) string {
 	_, lockID, _ := strings.Cut(r.PathValue("id"), ".")
-	if !randomText.MatchString(lockID) {
+	if !randomText().MatchString(lockID) {
 		return ""
 	}
 	return lockID

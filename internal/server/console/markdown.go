@@ -2,13 +2,14 @@ package console
 
 import (
 	"html/template"
-	"regexp"
 	"strings"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // markdown leaves out raw HTML, which is goldmark's default.
@@ -21,7 +22,7 @@ var markdown = goldmark.New(goldmark.WithExtensions(
 // maxLink limits a link's address and title, which a text can have repeated by reference.
 const maxLink = 1000
 
-var webAddress = regexp.MustCompile(`(?i)^https?://[a-z0-9\[]`)
+var webAddress = lazyregexp.New(`(?i)^https?://[a-z0-9\[]`)
 
 // renderMarkdown turns a stranger's text into HTML that loads nothing and runs nothing.
 func renderMarkdown(source string) template.HTML {
@@ -77,9 +78,9 @@ func isUnwanted(node ast.Node, source []byte) bool {
 	case *ast.Image:
 		return true
 	case *ast.Link:
-		return !webAddress.Match(node.Destination) || len(node.Destination)+len(node.Title) > maxLink
+		return !webAddress().Match(node.Destination) || len(node.Destination)+len(node.Title) > maxLink
 	case *ast.AutoLink:
-		return !webAddress.Match(node.URL(source))
+		return !webAddress().Match(node.URL(source))
 	}
 	return false
 }

@@ -4,22 +4,22 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 	"tfstate/internal/store"
 	"tfstate/internal/store/blob"
 )
 
 var (
-	chunkKey = regexp.MustCompile(`/state/(chunks/)?v[0-9]+/[0-9]+$`)
+	chunkKey = lazyregexp.New(`/state/(chunks/)?v[0-9]+/[0-9]+$`)
 	// The etcdv3 backend's lock is a key under the state's, named after its lease.
 	// Its .lockinfo key does not prove a lock, because that outlives a killed client.
-	leaseKey = regexp.MustCompile(`^(.*)/[0-9a-f]{8,16}$`)
+	leaseKey = lazyregexp.New(`^(.*)/[0-9a-f]{8,16}$`)
 )
 
 // Candidate is a state that another backend has left behind, to be imported.
@@ -89,7 +89,7 @@ func (f *finder) classifyKeys(ctx context.Context, prefix string) (spellings, ot
 		}
 		key := string(kv.Key)
 		switch {
-		case f.etcd.Ours(key), chunkKey.MatchString(key), strings.HasSuffix(key, ".lockinfo"):
+		case f.etcd.Ours(key), chunkKey().MatchString(key), strings.HasSuffix(key, ".lockinfo"):
 			continue
 		case strings.HasSuffix(key, infoSuffix):
 			spellings = append(spellings, strings.TrimSuffix(key, infoSuffix))
@@ -174,7 +174,7 @@ func (f *finder) singleKeyLocked(ctx context.Context, key string) (bool, error) 
 		return false, err
 	}
 	return slices.ContainsFunc(got.All(0), func(kv *store.KeyValue) bool {
-		match := leaseKey.FindSubmatch(kv.Key)
+		match := leaseKey().FindSubmatch(kv.Key)
 		return kv.Lease != 0 && match != nil && string(match[1]) == key
 	}), nil
 }

@@ -20,12 +20,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 	"tfstate/internal/state/statefile"
 	"tfstate/internal/store"
@@ -187,10 +187,10 @@ func (o oldState) damaged(format string, args ...any) error {
 }
 
 // stateStart matches a JSON object that has a field which only states have, or that begins as a state does and may be cut off.
-var stateStart = regexp.MustCompile(`(?s)^\s*\{(.*"(lineage|terraform_version)"|\s*"version": ?[1-4](,\s*"serial"|,?\s*("[a-z_]*)?$))`)
+var stateStart = lazyregexp.New(`(?s)^\s*\{(.*"(lineage|terraform_version)"|\s*"version": ?[1-4](,\s*"serial"|,?\s*("[a-z_]*)?$))`)
 
 // looksLikeState reports whether a value was meant to be a state, whole or not.
 func looksLikeState(value []byte) bool {
 	head := value[:min(len(value), 4096)]
-	return stateStart.Match(head)
+	return stateStart().Match(head)
 }

@@ -4,11 +4,12 @@ import (
 	"encoding/base64"
 	"iter"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // minBase64Len is the length of the shortest string that is tried as base64.
@@ -36,11 +37,11 @@ func unescapeBackslashes(s string) string {
 	}
 }
 
-var percentEscapes = regexp.MustCompile(`(?:%[0-9A-Fa-f]{2})+`)
+var percentEscapes = lazyregexp.New(`(?:%[0-9A-Fa-f]{2})+`)
 
 // unescapePercents undoes the escapes of a URL, and leaves other percent signs as they are.
 func unescapePercents(s string) string {
-	return percentEscapes.ReplaceAllStringFunc(s, func(escapes string) string {
+	return percentEscapes().ReplaceAllStringFunc(s, func(escapes string) string {
 		plain, _ := url.PathUnescape(escapes) // the pattern matches only valid ones
 		return plain
 	})

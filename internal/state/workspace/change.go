@@ -6,11 +6,11 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 )
 
@@ -25,8 +25,8 @@ const (
 const Latest = "latest"
 
 var (
-	variableName     = regexp.MustCompile(`^[\pL_][\pL\pM\pN_-]*$`)
-	terraformVersion = regexp.MustCompile(`^[0-9]{1,4}\.[0-9]{1,4}\.[0-9]{1,4}([-+][0-9A-Za-z.+-]{1,40})?$`)
+	variableName     = lazyregexp.New(`^[\pL_][\pL\pM\pN_-]*$`)
+	terraformVersion = lazyregexp.New(`^[0-9]{1,4}\.[0-9]{1,4}\.[0-9]{1,4}([-+][0-9A-Za-z.+-]{1,40})?$`)
 )
 
 // with returns the record after a change. It fails if the result is not valid.
@@ -96,11 +96,11 @@ func (r runSettings) check() error {
 		return problem.New(problem.Invalid, "%.80q cannot be the working directory", dir).
 			Hint("it is a relative path of up to %d bytes that stays within the upload, such as envs/prod", maxText)
 	}
-	if r.TerraformVersion != "" && !terraformVersion.MatchString(r.TerraformVersion) {
+	if r.TerraformVersion != "" && !terraformVersion().MatchString(r.TerraformVersion) {
 		return problem.New(problem.Invalid, "%.60q is no version of Terraform", r.TerraformVersion).Hint("write one such as 1.11.5, or %s", Latest)
 	}
 	for name, value := range r.Vars {
-		if !variableName.MatchString(name) || len(name) > maxText {
+		if !variableName().MatchString(name) || len(name) > maxText {
 			return problem.New(problem.Invalid, "%.80q cannot name a Terraform variable", name)
 		}
 		if strings.Contains(value, "\x00") {

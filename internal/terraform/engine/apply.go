@@ -2,10 +2,10 @@ package engine
 
 import (
 	"context"
-	"regexp"
 	"slices"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 )
 
 // Apply applies a plan that is saved in file. It returns the plan's effects or, if it fails, those that it finished.
@@ -33,7 +33,7 @@ func (e Engine) Apply(ctx context.Context, file string, planned func() Effects, 
 }
 
 // finishedLine has an address, in which a key may hold any text, then perhaps the key of a deposed object, and what was done.
-var finishedLine = regexp.MustCompile(`^((?:[^\s"]|"(?:[^"\\]|\\.)*")+)(?: \(deposed object (\w+)\))?: (\w+) complete`)
+var finishedLine = lazyregexp.New(`^((?:[^\s"]|"(?:[^"\\]|\\.)*")+)(?: \(deposed object (\w+)\))?: (\w+) complete`)
 
 // stepImport stands for an import among the actions.
 const stepImport = "import"
@@ -48,7 +48,7 @@ type step struct{ address, deposed, action string }
 type finishedSteps map[step]bool
 
 func (f finishedSteps) read(line string) {
-	if match := finishedLine.FindStringSubmatch(line); match != nil {
+	if match := finishedLine().FindStringSubmatch(line); match != nil {
 		f[step{address: match[1], deposed: match[2], action: actionOfWord[match[3]]}] = true
 	}
 }

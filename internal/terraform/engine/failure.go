@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"strings"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // Failure is the error of a command that did not exit with 0.
@@ -44,20 +45,20 @@ type diagnostics struct {
 
 const maxDiagnosticsStart = 64 << 10
 
-var outdatedPin = regexp.MustCompile(`locked provider (\S+) \S+ does not match configured version constraint`)
+var outdatedPin = lazyregexp.New(`locked provider (\S+) \S+ does not match configured version constraint`)
 
 func (d *diagnostics) outdatedPins() (addresses []string) {
-	for _, match := range outdatedPin.FindAllSubmatch(d.start, -1) {
+	for _, match := range outdatedPin().FindAllSubmatch(d.start, -1) {
 		addresses = append(addresses, string(match[1]))
 	}
 	return addresses
 }
 
-var unresolvedProvider = regexp.MustCompile(
+var unresolvedProvider = lazyregexp.New(
 	`(?:list of available versions for|Could not resolve) provider (\S+): (could not connect|could not query)?`)
 
 func (d *diagnostics) unresolved() (providers []Unresolved) {
-	for _, match := range unresolvedProvider.FindAllSubmatch(d.start, -1) {
+	for _, match := range unresolvedProvider().FindAllSubmatch(d.start, -1) {
 		providers = append(providers, Unresolved{Address: string(match[1]), Unreachable: len(match[2]) > 0})
 	}
 	return providers

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
-var findingProvider = regexp.MustCompile(`^- Finding (\S+) versions matching "(.+)"`)
+var findingProvider = lazyregexp.New(`^- Finding (\S+) versions matching "(.+)"`)
 
 // Init initialises the folder, with further arguments and environment entries.
 // It never copies a state from one backend to another.
@@ -19,7 +20,7 @@ func (e Engine) Init(ctx context.Context, args, env []string) error {
 	var advice []string
 	constraints := map[string]string{}
 	onLine := func(line string) {
-		if match := findingProvider.FindStringSubmatch(line); match != nil {
+		if match := findingProvider().FindStringSubmatch(line); match != nil {
 			constraints[match[1]] = match[2]
 		}
 		if IsInitProgress(line) {

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // Plan is a saved plan, as the engine showed it.
@@ -23,7 +24,7 @@ const (
 	exitChanges = 2
 )
 
-var progressLine = regexp.MustCompile(`^(` +
+var progressLine = lazyregexp.New(`^(` +
 	`\S.*: (Refreshing state|Reading|Still \w+|Preparing import|Opening|Closing)\.\.\.|` +
 	`\S.*: \w+ complete after |` +
 	`(Acquiring|Releasing) state lock)`)
@@ -34,7 +35,7 @@ func (e Engine) Plan(ctx context.Context, file string, args ...string) (Plan, er
 	var lines []string
 	size := 0
 	onLine := func(line string) {
-		if progressLine.MatchString(line) {
+		if progressLine().MatchString(line) {
 			e.log(line)
 			return
 		}

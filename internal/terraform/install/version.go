@@ -9,13 +9,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/hashicorp/go-version"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 	smallestEngine = 30 << 20
 )
 
-var versionLine = regexp.MustCompile(`(?m)^(?:Terraform|OpenTofu) v(\S+)`)
+var versionLine = lazyregexp.New(`(?m)^(?:Terraform|OpenTofu) v(\S+)`)
 
 // versionOf returns an engine's version. Asking takes a process, so the answer is saved under the engine's Identity.
 func (f Finder) versionOf(ctx context.Context, binary Binary) (*version.Version, error) {
@@ -88,7 +89,7 @@ func askVersion(ctx context.Context, path, dir string) (*version.Version, error)
 		if err != nil {
 			return nil, fmt.Errorf("its version command failed: %w", err)
 		}
-		match := versionLine.FindSubmatch(out)
+		match := versionLine().FindSubmatch(out)
 		if match == nil {
 			return nil, errors.New("its version command printed no version")
 		}

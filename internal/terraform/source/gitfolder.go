@@ -7,11 +7,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/terraform/source/git"
 	"tfstate/internal/terraform/tree"
 )
@@ -34,9 +34,9 @@ func findGitFolders(root string) (gitFolders, bool) {
 }
 
 // submoduleFolder is where git keeps a submodule's own folder, also in a work tree that `git worktree` has made.
-var submoduleFolder = regexp.MustCompile(`\.git/(worktrees/[^/]+/)?modules/`)
+var submoduleFolder = lazyregexp.New(`\.git/(worktrees/[^/]+/)?modules/`)
 
-func (g gitFolders) isSubmodule() bool { return submoduleFolder.MatchString(g.own) }
+func (g gitFolders) isSubmodule() bool { return submoduleFolder().MatchString(g.own) }
 
 // readGitConfig returns as much as can be read.
 func readGitConfig(file string) *config.Config {

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"tfstate/internal/host/lazyregexp"
 )
 
 // references are the relative paths in one configuration file.
@@ -137,14 +138,14 @@ func isLocalSource(source string) bool {
 
 var (
 	// word matches up to the next character that ends a path in HCL or in a shell command.
-	word = regexp.MustCompile("[^\\s\\x00\"'`$%{}()\\[\\]<>|;&,=:\\\\*?]+")
+	word = lazyregexp.New("[^\\s\\x00\"'`$%{}()\\[\\]<>|;&,=:\\\\*?]+")
 	// restOfString matches from the end of a word to the closing quote, since a path may hold spaces.
-	restOfString = regexp.MustCompile("^[^\\n\\x00\"'`$%{\\\\*?]{1,255}")
+	restOfString = lazyregexp.New("^[^\\n\\x00\"'`$%{\\\\*?]{1,255}")
 )
 
 // scanText finds the words that look like a path through "..".
 func (r *references) scanText(text string) {
-	for _, span := range word.FindAllStringIndex(text, -1) {
+	for _, span := range word().FindAllStringIndex(text, -1) {
 		before := text[:span[0]]
 		candidate := text[span[0]:span[1]]
 		after := text[span[1]:]
@@ -164,7 +165,7 @@ func (r *references) scanText(text string) {
 			continue // an absolute path or a URL
 		}
 		r.addMention(candidate, after, from)
-		if rest := restOfString.FindString(after); rest != "" {
+		if rest := restOfString().FindString(after); rest != "" {
 			r.addMention(candidate+rest, after[len(rest):], from)
 		}
 	}

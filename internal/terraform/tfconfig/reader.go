@@ -6,12 +6,12 @@ import (
 	"hash"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/terraform/source"
 )
 
@@ -70,7 +70,7 @@ func (r *reader) readFile(file source.File) {
 }
 
 // backendText matches the beginning of a backend or cloud block in HCL or JSON, and captures its type.
-var backendText = regexp.MustCompile(`(?m)^\s*backend\s+"?(\w+)|"backend"\s*:\s*\{\s*"(\w+)"|^\s*(cloud)\s*\{|"(cloud)"\s*:\s*\{`)
+var backendText = lazyregexp.New(`(?m)^\s*backend\s+"?(\w+)|"backend"\s*:\s*\{\s*"(\w+)"|^\s*(cloud)\s*\{|"(cloud)"\s*:\s*\{`)
 
 // assumeTheWorst is for a configuration file that may hold anything.
 // Above all, a backend must not be missed, or the module would start from an empty state.
@@ -81,7 +81,7 @@ func (r *reader) assumeTheWorst(unread Unread) {
 	if r.config.Backend != nil || !r.inRootModule(unread.File) {
 		return
 	}
-	if match := backendText.FindSubmatch(unread.Data); match != nil {
+	if match := backendText().FindSubmatch(unread.Data); match != nil {
 		r.config.Backend = &Backend{Type: string(bytes.Join(match[1:], nil)), Where: unread.Path}
 	}
 }
@@ -138,7 +138,7 @@ func (r *reader) readProviderUse(block *hcl.Block) {
 var provisionerSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "provisioner", LabelNames: []string{"type"}}}}
 
 // clusterAddress matches the paths under which tfstate serves states and their outputs.
-var clusterAddress = regexp.MustCompile(`/(states|outputs)/`)
+var clusterAddress = lazyregexp.New(`/(states|outputs)/`)
 
 // readRemoteState ignores all blocks but terraform_remote_state.
 func (r *reader) readRemoteState(file source.File, block *hcl.Block) {
@@ -146,7 +146,7 @@ func (r *reader) readRemoteState(file source.File, block *hcl.Block) {
 		return
 	}
 	r.config.ReadsRemoteState = true
-	if clusterAddress.Match(blockText(file, block)) {
+	if clusterAddress().Match(blockText(file, block)) {
 		r.config.ReadsCluster = true
 	}
 }

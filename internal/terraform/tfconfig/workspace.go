@@ -3,16 +3,16 @@ package tfconfig
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/terraform/source"
 )
 
 // workspaceText serves for JSON, whose expressions are inside strings.
-var workspaceText = regexp.MustCompile(`\b(terraform|tofu)\.workspace\b`)
+var workspaceText = lazyregexp.New(`\b(terraform|tofu)\.workspace\b`)
 
 // findWorkspace returns the file and line of the first use of terraform.workspace or tofu.workspace in a file, or "".
 func findWorkspace(file source.File, body hcl.Body) string {
@@ -28,7 +28,7 @@ func findWorkspace(file source.File, body hcl.Body) string {
 			}
 			return nil
 		})
-	} else if match := workspaceText.FindIndex(file.Data); match != nil {
+	} else if match := workspaceText().FindIndex(file.Data); match != nil {
 		first = match[0]
 	}
 	if first < 0 {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,10 +13,11 @@ import (
 	"github.com/open-policy-agent/opa/v1/util"
 
 	"tfstate/internal/api"
+	"tfstate/internal/host/lazyregexp"
 )
 
 // ruleName matches the rules that conftest asks. The first group is the kind, and the second the name that an exception has for it.
-var ruleName = regexp.MustCompile(`^(deny|violation|warn)(?:_([a-zA-Z0-9]+(?:_[a-zA-Z0-9]+)*))?$`)
+var ruleName = lazyregexp.New(`^(deny|violation|warn)(?:_([a-zA-Z0-9]+(?:_[a-zA-Z0-9]+)*))?$`)
 
 // forbiddenFunctions reach the network, files or the environment. A JSON schema can refer to a URL or a file.
 var forbiddenFunctions = []string{"http.send", "net.lookup_ip_addr", "opa.runtime", "json.match_schema", "json.verify_schema"}
@@ -90,7 +90,7 @@ func capabilities() *ast.Capabilities {
 }
 
 // usesNewKeywords tells which of two syntax errors the author of a file wants to read.
-var usesNewKeywords = regexp.MustCompile(`(?m)^[^#"\n]*\b(if|contains)\s`)
+var usesNewKeywords = lazyregexp.New(`(?m)^[^#"\n]*\b(if|contains)\s`)
 
 // parse takes either syntax of Rego.
 func parse(file api.PolicyFile) (*ast.Module, error) {
@@ -104,7 +104,7 @@ func parse(file api.PolicyFile) (*ast.Module, error) {
 		return inOld, nil
 	case newErr == nil:
 		return inNew, nil // the compiler says what is wrong with it
-	case usesNewKeywords.MatchString(file.Text):
+	case usesNewKeywords().MatchString(file.Text):
 		return nil, explain(newErr)
 	}
 	return nil, explain(oldErr)
@@ -185,7 +185,7 @@ func findRules(compiler *ast.Compiler) ([]rule, error) {
 		module := compiler.Modules[name]
 		for _, declared := range module.Rules {
 			r := rule{pkg: module.Package.Path, name: declared.Head.Ref()[0].String()}
-			if !ruleName.MatchString(r.name) || len(declared.Head.Args) > 0 {
+			if !ruleName().MatchString(r.name) || len(declared.Head.Args) > 0 {
 				continue
 			}
 			if !mayBeList(compiler.TypeEnv.GetByRef(r.ref())) {

@@ -57,7 +57,7 @@ func (e evaluation) query(ctx context.Context, text string) (rego.ResultSet, err
 
 func (e evaluation) messagesOf(ctx context.Context, r rule) ([]string, error) {
 	// A package's rule "exception" lists the rules that do not apply to this plan.
-	exceptions, err := e.query(ctx, fmt.Sprintf("%s.exception[_][_] == %q", r.pkg, ruleName.FindStringSubmatch(r.name)[2]))
+	exceptions, err := e.query(ctx, fmt.Sprintf("%s.exception[_][_] == %q", r.pkg, ruleName().FindStringSubmatch(r.name)[2]))
 	if err != nil || len(exceptions) > 0 {
 		return nil, err
 	}

@@ -5,20 +5,20 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 )
 
-var shortCommit = regexp.MustCompile(`^[0-9A-Fa-f]{4,39}$`)
+var shortCommit = lazyregexp.New(`^[0-9A-Fa-f]{4,39}$`)
 
 // MayBeShortCommit reports whether resolving a ref may take a fetch.
-func MayBeShortCommit(ref string) bool { return shortCommit.MatchString(ref) }
+func MayBeShortCommit(ref string) bool { return shortCommit().MatchString(ref) }
 
 var errNoRef = errors.New("there is no such branch, tag or commit")
 

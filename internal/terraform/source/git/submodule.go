@@ -56,7 +56,7 @@ func (r Repo) beside(address string) (Repo, error) {
 // joinURL resolves a relative address as git does, also against USER@HOST:PATH.
 func joinURL(base, relative string) string {
 	pathStart := strings.Index(base, ":") + 1
-	if hasScheme.MatchString(base) {
+	if hasScheme().MatchString(base) {
 		afterScheme := pathStart + len("//")
 		pathStart = afterScheme + strings.Index(base[afterScheme:]+"/", "/")
 		return base[:pathStart] + path.Join("/", base[pathStart:], relative)

@@ -3,20 +3,20 @@ package git
 import (
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"tfstate/internal/host/lazyregexp"
 	"tfstate/internal/problem"
 )
 
 const urlForms = "write https://HOST/PATH, ssh://USER@HOST/PATH, USER@HOST:PATH or file:///PATH"
 
 var (
-	hasScheme    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
-	scpLike      = regexp.MustCompile(`^(?:([^@/:\s]+)@)?([\w.-]+|\[[0-9A-Fa-f:.]+\]):([^:\\].*)$`)
-	windowsDrive = regexp.MustCompile(`^[A-Za-z]:[/\\]`)
+	hasScheme    = lazyregexp.New(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+	scpLike      = lazyregexp.New(`^(?:([^@/:\s]+)@)?([\w.-]+|\[[0-9A-Fa-f:.]+\]):([^:\\].*)$`)
+	windowsDrive = lazyregexp.New(`^[A-Za-z]:[/\\]`)
 )
 
 // shortestToken is the length of the shortest token that a forge is known to issue.
@@ -54,7 +54,7 @@ func splitURL(raw string) (*url.URL, error) {
 		return nil, badURL("starts with a dash", urlForms)
 	case strings.HasPrefix(raw, "git::"):
 		return nil, badURL("starts with git::", "leave that out, and give the folder as path and the version as ref")
-	case hasScheme.MatchString(raw):
+	case hasScheme().MatchString(raw):
 		parsed, err := url.Parse(raw)
 		if err != nil {
 			return nil, badURL("is not well formed", urlForms)
@@ -62,7 +62,7 @@ func splitURL(raw string) (*url.URL, error) {
 		return parsed, nil
 	case IsFileURL(raw):
 		return nil, badURL("is not well formed", urlForms)
-	case scpLike.MatchString(raw) && !windowsDrive.MatchString(raw):
+	case scpLike().MatchString(raw) && !windowsDrive().MatchString(raw):
 		return splitSCPLike(raw)
 	case strings.Contains(raw, "::"):
 		return nil, badURL("names a remote helper", urlForms)
@@ -73,7 +73,7 @@ func splitURL(raw string) (*url.URL, error) {
 
 // splitSCPLike turns [USER@]HOST:PATH into an ssh URL, whose path may be relative.
 func splitSCPLike(raw string) (*url.URL, error) {
-	match := scpLike.FindStringSubmatch(raw)
+	match := scpLike().FindStringSubmatch(raw)
 	user, host, path := match[1], match[2], match[3]
 	if user != "" {
 		return &url.URL{Scheme: "ssh", User: url.User(user), Host: host, Path: path}, nil
