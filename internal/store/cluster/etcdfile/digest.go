@@ -20,9 +20,12 @@ var identityKey = []byte(store.Prefix + store.IdentityKey)
 // Members compare digests and store them, so every release must compute the same.
 type Digest uint64
 
+// usualFieldsSize lets add hash nearly every key without an allocation.
+const usualFieldsSize = 512
+
 // add takes in a key, in any order.
 func (d *Digest) add(kv *mvccpb.KeyValue) {
-	var fields []byte
+	fields := make([]byte, 0, usualFieldsSize)
 	for _, number := range []int64{kv.CreateRevision, kv.ModRevision, kv.Version} {
 		fields = binary.AppendVarint(fields, number)
 	}
@@ -33,7 +36,8 @@ func (d *Digest) add(kv *mvccpb.KeyValue) {
 
 // DigestAt returns the digest of a running etcd at a revision. It reads the keys from etcd's index in memory.
 func DigestAt(ctx context.Context, kv mvcc.ReadView, rev int64) (Digest, error) {
-	const pageSize = 10_000
+	// No write is applied while etcd reads a page.
+	const pageSize = 500
 	identity, err := kv.Range(ctx, identityKey, nil, mvcc.RangeOptions{Rev: rev})
 	if err != nil {
 		return 0, err
