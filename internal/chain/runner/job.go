@@ -65,6 +65,8 @@ type job struct {
 	record api.AppliedModule
 	// outputsPart is stored with the record, if only an engine can read the module's state.
 	outputsPart []byte
+	// earlyUploads is nil unless parts of the record were uploaded during the plan.
+	earlyUploads *earlyUploads
 	// step is the one that an error would be blamed on.
 	step   string
 	result api.ModuleResult

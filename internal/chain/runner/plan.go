@@ -100,6 +100,8 @@ func (j *job) runPlan(ctx context.Context) (engine.Plan, error) {
 	if err := j.checkOwnBackendHasState(ctx); err != nil {
 		return engine.Plan{}, err
 	}
+	wait := j.uploadEarly(ctx)
+	defer wait()
 	return j.engine.Plan(ctx, j.planFile(), j.planArgs()...)
 }
 

@@ -60,7 +60,7 @@ func (j *job) storeRecord(ctx context.Context, progress string) error {
 	if err != nil {
 		return err
 	}
-	next.Parts, err = j.uploadParts(ctx, stored.Parts, changed)
+	next.Parts, err = j.uploadParts(ctx, j.earlyUploads.take(stored.Parts, changed), changed)
 	if err != nil {
 		return err
 	}

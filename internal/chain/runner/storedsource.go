@@ -43,11 +43,15 @@ func (j *job) sourceToStore(ctx context.Context, stored api.AppliedModule, progr
 	if err != nil {
 		return nil, release, err
 	}
-	j.record.SourceDigest = fmt.Sprintf("%s%x", api.NewLayoutPrefix, sha256.Sum256(packed))
+	j.record.SourceDigest = newLayoutDigest(packed)
 	if stored.SourceDigest == j.record.SourceDigest {
 		return nil, packed.Close, nil
 	}
 	return packed, packed.Close, nil
+}
+
+func newLayoutDigest(packed tree.Packed) string {
+	return fmt.Sprintf("%s%x", api.NewLayoutPrefix, sha256.Sum256(packed))
 }
 
 // packSource packs the files that the module may read, as they are now in its copy.

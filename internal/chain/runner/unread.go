@@ -12,9 +12,7 @@ import (
 
 // passesUnread reports whether the server has let the job's plan pass without knowing what it does.
 func (j *job) passesUnread(ctx context.Context) (bool, error) {
-	isPlainApply := !j.onlyPlans() && !j.destroying && !j.moves() && !j.approvalVoid && len(j.inputs.Hooks) == 0 && !j.id.IsWorkspace()
-	// Whoever runs one module at a time may lack the memory for two engines.
-	if j.CheckUnread == nil || !isPlainApply || j.Parallelism == 1 || j.PlanJSONDir != "" {
+	if !j.mayPassUnread() {
 		return false, nil
 	}
 	j.step = api.StepCheck
@@ -23,6 +21,13 @@ func (j *job) passesUnread(ctx context.Context) (bool, error) {
 		j.step = api.StepPlan
 	}
 	return passes, err
+}
+
+// mayPassUnread is false if the runner itself needs the plan before it can apply it.
+func (j *job) mayPassUnread() bool {
+	isPlainApply := !j.onlyPlans() && !j.destroying && !j.moves() && !j.approvalVoid && len(j.inputs.Hooks) == 0 && !j.id.IsWorkspace()
+	// Whoever runs one module at a time may lack the memory for two engines.
+	return j.CheckUnread != nil && isPlainApply && j.Parallelism != 1 && j.PlanJSONDir == ""
 }
 
 // planReading is a plan that may still be being read.

@@ -205,6 +205,12 @@ func (m Module) plan(args []string) error {
 	if err := os.WriteFile(planFile, next, 0o600); err != nil { //nolint:gosec // the runner names it
 		return err
 	}
+	if m.PlanWrites != "" {
+		time.Sleep(200 * time.Millisecond) // What runs beside the plan then misses the file.
+		if err := os.WriteFile(m.PlanWrites, next, 0o600); err != nil {
+			return err
+		}
+	}
 	if bytes.Equal(current, next) {
 		return nil
 	}

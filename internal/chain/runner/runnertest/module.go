@@ -24,6 +24,8 @@ type Module struct {
 	Outputs map[string]string
 	// Sensitive is a value that only the JSON of its plan marks. Its apply prints it.
 	Sensitive string `json:",omitempty"`
+	// PlanWrites names a file that its plan writes at its very end, as archive_file does.
+	PlanWrites string `json:",omitempty"`
 	// Fault makes the engine fail.
 	Fault Fault
 }
