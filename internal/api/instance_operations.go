@@ -7,6 +7,7 @@ var (
 	GetInstance = declare[InstanceID, Instance](Spec{
 		Method: "GET", Path: "/instance", Needs: onInstance(acl.Read),
 		Summary:       "List what has been applied in an instance of a chain",
+		SharesQuorum:  true,
 		ForWorkspaces: true,
 	})
 	UploadPart = declare[UploadParams, Upload](Spec{

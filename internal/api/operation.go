@@ -25,7 +25,7 @@ type Spec struct {
 	Needs Need
 	// Quorum says whether a member can answer while it cannot reach a majority.
 	Quorum Quorum
-	// SharesQuorum marks an operation that each module of a run waits for. One answer of a quorum serves several of its reads.
+	// SharesQuorum marks an operation that a run waits for. One answer of a quorum serves several of its reads.
 	SharesQuorum bool
 
 	// MaxBody limits a JSON body, in bytes. It is 64 KiB if not set.

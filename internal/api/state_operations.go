@@ -6,7 +6,8 @@ import "tfstate/internal/auth/acl"
 var (
 	ListStates = declare[ListStatesParams, Page[State]](Spec{
 		Method: "GET", Path: "/states", Needs: credential,
-		Summary: "List the states that the caller may read, by name",
+		Summary:      "List the states that the caller may read, by name",
+		SharesQuorum: true,
 	})
 	GetState = declare[StateParams, State](Spec{
 		Method: "GET", Path: "/state", Needs: onState(acl.Read),

@@ -16,7 +16,7 @@ var (
 	BeginRun = declare[BeginRunParams, BegunRun](Spec{
 		Method: "POST", Path: "/work/begin", Needs: onInstance(acl.Write),
 		Summary: "Record that a run begins on the caller's own machine",
-		MaxBody: 8 << 10, MayBeUnknown: true,
+		MaxBody: 8 << 10, MayBeUnknown: true, SharesQuorum: true,
 	})
 	Heartbeat = declare[NoParams, HeartbeatReply](Spec{
 		Method: "POST", Path: "/work/heartbeat", Needs: runToken,
@@ -47,7 +47,7 @@ var (
 		Method: "POST", Path: "/work/finish", Needs: runToken,
 		Summary:     "End a run",
 		Description: "That also ends the run's token, so a repeat is answered 403.",
-		MaxBody:     8 << 20,
+		MaxBody:     8 << 20, SharesQuorum: true,
 	})
 )
 
