@@ -153,7 +153,7 @@ func TestNothingIsSaidOfWhatIsDestroyedUntilThatIsKnown(t *testing.T) {
 
 func TestStoredFormat(t *testing.T) {
 	t.Parallel()
-	const stored = `{"chain":"c","number":1,"url":"u","head":"h","of_merge":true,"fork":true,"unasked":true,"problem":"p",` +
+	const stored = `{"chain":"c","number":1,"repo":"r","url":"u","head":"h","of_merge":true,"fork":true,"unasked":true,"problem":"p",` +
 		`"instances":[{"name":"i","run":"r","refusal":"f","note":"n","after":{"state":"success","text":"t","commit":"c","run":"r","to_approve":true}}],` +
 		`"again":true,"merged":true,"merged_as":"m","landed":"l","not_landed":"n","posted_comment":"c","posted_status":"s","settled":true}`
 	var rec record

@@ -29,8 +29,10 @@ const ofBranch = 0
 type record struct {
 	Chain  string `json:"chain"`
 	Number int64  `json:"number"`
-	URL    string `json:"url,omitempty"`
-	Head   string `json:"head"`
+	// Repo is the address of the repository on its forge. A chain may come to follow another, which has the same numbers.
+	Repo string `json:"repo,omitempty"`
+	URL  string `json:"url,omitempty"`
+	Head string `json:"head"`
 	// OfMerge is set if the plans are of the result of merging Head.
 	OfMerge bool `json:"of_merge,omitempty"`
 	Fork    bool `json:"fork,omitempty"`
@@ -126,15 +128,24 @@ func (s *Service) remove(ctx context.Context, old store.Record[record]) error {
 	return err
 }
 
-// recordsOf returns a chain's records by their numbers.
-func (s *Service) recordsOf(ctx context.Context, chain string) (map[int64]store.Record[record], error) {
-	all, err := s.cacheOf(chain).Local(ctx)
+// recordsOf returns a chain's records by their numbers. It removes those of a repository that the chain no longer follows.
+func (s *Service) recordsOf(ctx context.Context, chain controller.WithForge) (map[int64]store.Record[record], error) {
+	all, err := s.cacheOf(chain.Name).Local(ctx)
+	if err != nil {
+		return nil, err
+	}
 	byNumber := make(map[int64]store.Record[record], len(all))
 	for _, stored := range all {
-		byNumber[stored.Value.Number] = stored
+		if stored.Value.Repo == repoOf(chain) {
+			byNumber[stored.Value.Number] = stored
+		} else if err := s.remove(ctx, stored); err != nil {
+			return nil, err
+		}
 	}
-	return byNumber, err
+	return byNumber, nil
 }
+
+func repoOf(chain controller.WithForge) string { return chain.Repo.URL + "/" + chain.Repo.Path }
 
 func (s *Service) cacheOf(chain string) *store.Cache[record] {
 	s.mu.Lock()

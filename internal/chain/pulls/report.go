@@ -29,7 +29,7 @@ type subject struct {
 
 // reportAll tells the forge what it has not been told about a chain's pull requests and its branch. It returns what has failed.
 func (s *Service) reportAll(ctx context.Context, to login, w *watch, chain controller.WithForge) []failedReport {
-	records, readErr := s.recordsOf(ctx, chain.Name)
+	records, readErr := s.recordsOf(ctx, chain)
 	newest, _ := newestCommit(chain)
 	subjects := []subject{{number: ofBranch, commit: newest}} // The branch may have no record yet.
 	for _, number := range slices.Sorted(maps.Keys(records)) {
@@ -55,7 +55,7 @@ func (s *Service) reportBranch(ctx context.Context, client *forge.Client, chain 
 		return nil
 	}
 	status := branchStatus(chain)
-	next := record{Chain: chain.Name, Head: newest, PostedStatus: digestOf(newest, status), Settled: status.State == forge.Success}
+	next := record{Chain: chain.Name, Repo: repoOf(chain), Head: newest, PostedStatus: digestOf(newest, status), Settled: status.State == forge.Success}
 	if next.PostedStatus == old.Value.PostedStatus {
 		return nil
 	}

@@ -66,7 +66,7 @@ func (s *Service) syncAll(ctx context.Context, client *forge.Client, chains []co
 }
 
 func (s *session) syncChain(ctx context.Context, chain controller.WithForge, open []forge.Pull) error {
-	records, err := s.recordsOf(ctx, chain.Name)
+	records, err := s.recordsOf(ctx, chain)
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (s *Service) cancelRuns(ctx context.Context, old, next record, by string) e
 // plan queues the runs of a pull request's head, and returns its next record. Asked has By set if a person wants them.
 func (s *session) plan(ctx context.Context, chain controller.WithForge, pull forge.Pull, old record, asked controller.Proposal) (record, error) {
 	next := record{
-		Chain: chain.Name, Number: pull.Number, URL: problem.Shorten(pull.URL, maxProblem), Head: pull.Head, Fork: pull.Fork,
+		Chain: chain.Name, Number: pull.Number, Repo: repoOf(chain), URL: problem.Shorten(pull.URL, maxProblem), Head: pull.Head, Fork: pull.Fork,
 		PostedComment: old.PostedComment, PostedStatus: old.PostedStatus,
 	}
 	if old.Head != pull.Head {
@@ -243,6 +243,9 @@ func (s *Service) Ask(ctx context.Context, caller auth.Caller, params api.PlanPu
 	old, err := store.Get[record](ctx, s.Store, key)
 	if err != nil {
 		return page, err
+	}
+	if old.Value.Repo != repoOf(chain) {
+		old.Value = record{}
 	}
 	next, err := s.newSession(client).plan(ctx, chain, pull, old.Value, controller.Proposal{By: &caller, Instance: params.Instance})
 	if err != nil {
