@@ -315,13 +315,31 @@ func (s *Service) reviewsOf(ctx context.Context, run runRecord, checks []checkRe
 		if err != nil {
 			return nil, err
 		}
-		review := api.Reviewed{PullRequest: api.PullRequest(*earlier.Speculation.Pull), Run: earlier.Name, Differing: []string{}}
-		for _, check := range checks {
-			if !slices.ContainsFunc(shown, func(other checkRecord) bool { return other.Module == check.Module && other.Digest == check.Digest }) {
-				review.Differing = append(review.Differing, check.Module)
-			}
-		}
-		reviews = append(reviews, review)
+		pull := api.PullRequest(*earlier.Speculation.Pull)
+		reviews = append(reviews, api.Reviewed{PullRequest: pull, Run: earlier.Name, Differing: run.differingModules(checks, shown)})
 	}
 	return reviews, err
+}
+
+// differingModules names those whose plans in the run are not the ones that were shown, or have no changes any more.
+func (r runRecord) differingModules(checks, shown []checkRecord) []string {
+	digests := map[string]string{}
+	for _, check := range shown {
+		digests[check.Module] = check.Digest
+	}
+	differing := []string{}
+	for _, check := range checks {
+		if digests[check.Module] != check.Digest {
+			differing = append(differing, check.Module)
+		}
+		delete(digests, check.Module)
+	}
+	for _, module := range r.Modules {
+		// A module that the run did not plan has a message, which says why.
+		foundNoChanges := module.Status == api.ModuleUnchanged && module.Message == ""
+		if foundNoChanges && digests[module.Name] != "" {
+			differing = append(differing, module.Name)
+		}
+	}
+	return differing
 }
