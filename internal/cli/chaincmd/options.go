@@ -1,6 +1,8 @@
 package chaincmd
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"tfstate/internal/api"
@@ -26,18 +28,16 @@ func addResourceFlags(cmd *cobra.Command) {
 
 // readRunOptions reads those of the flags that the command has.
 func readRunOptions(cmd *cobra.Command) (opts api.RunOptions, err error) {
-	flags := cmd.Flags()
 	opts.RefreshOnly = command.BoolFlag(cmd, "refresh-only")
 	opts.Reinit = command.BoolFlag(cmd, "reinit")
+	flags := cmd.Flags()
 	// A list that is given and empty must not pass for no limit at all.
 	read := func(name string, get func(string) ([]string, error)) []string {
 		if !flags.Changed(name) {
 			return nil
 		}
+		err = cmp.Or(err, command.RequireFilled(cmd, name))
 		values, _ := get(name)
-		if len(values) == 0 {
-			err = command.UsageError(cmd, "--%s is empty", name)
-		}
 		return values
 	}
 	opts.Only = read("only", flags.GetStringSlice)
