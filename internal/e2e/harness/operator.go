@@ -18,12 +18,18 @@ import (
 // SizeInUseMetric is the part of the database file that holds data, in bytes.
 const SizeInUseMetric = "etcd_mvcc_db_total_size_in_use_in_bytes"
 
-// StartCLI starts the command line as the operator at this member's machine, who needs no settings.
-func (m *Member) StartCLI(args ...string) (wait func() Result) {
+// Command returns the command line as the operator at this member's machine runs it, who needs no settings.
+func (m *Member) Command(args ...string) *exec.Cmd {
 	m.TB.Helper()
 	cmd := exec.CommandContext(m.TB.Context(), Binary(m.TB), args...)
 	cmd.Env = CleanEnv(m.TB, m.Home, "TFSTATE_DATA_DIR="+m.DataDir())
-	return Start(m.TB, cmd)
+	return cmd
+}
+
+// StartCLI starts that command.
+func (m *Member) StartCLI(args ...string) (wait func() Result) {
+	m.TB.Helper()
+	return Start(m.TB, m.Command(args...))
 }
 
 // CLI runs a command as the operator, whatever its exit status.
