@@ -139,3 +139,20 @@ func folderMarked(member *harness.Member, text string) string {
 	member.TB.Fatalf("the files were not kept after: %s", text)
 	return ""
 }
+
+// A member that joins afresh applies the raft log, if that is still whole. The others then copy from it.
+func TestWhenEveryCopyIsDamagedAWholeLogMendsAll(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, newOriginal(t, history{members: 3, age: fresh}), 2)
+	for _, member := range tr.cluster.Members {
+		inflict(member, damagetest.Flip, damagetest.LiveValue("tfstate/state/written-last"))
+	}
+	// Only its value could repair this key, so the member sets its files aside.
+	inflict(tr.victim, damagetest.Flip, damagetest.LiveValue("tfstate/state/prod/net"))
+	inflict(tr.victim, damagetest.Flip, netStateKey)
+	harness.StartAll(tr.cluster.Members...)
+	for _, client := range tr.original.clients {
+		harness.Eventually(t, func() error { return tr.probe(client) })
+	}
+	tr.cluster.WaitSound()
+}
