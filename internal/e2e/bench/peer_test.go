@@ -11,9 +11,13 @@ import (
 	"tfstate/internal/e2e/fixture"
 )
 
-// BenchmarkPeer has tfstate and the other backend do the same work, turn by turn.
 func BenchmarkPeer(b *testing.B) {
 	_, both := startTargets(b)
+	compareRequests(b, both, goalAgainstPeer)
+}
+
+// compareRequests has both backends do the same work, turn by turn.
+func compareRequests(b *testing.B, both [2]target, goal goalFunc) {
 	afterSmall := pause(10 * time.Millisecond)
 	for _, size := range []struct {
 		name          string
@@ -43,8 +47,8 @@ func BenchmarkPeer(b *testing.B) {
 					return both[i].timed(func() error { return both[i].read(size.name, next.doc) })
 				})
 			}
-			writes.requireSpeedup(b, "write", goalAgainstPeer(size.write))
-			reads.requireSpeedup(b, "read", goalAgainstPeer(size.read))
+			writes.requireSpeedup(b, "write", goal(size.write))
+			reads.requireSpeedup(b, "read", goal(size.read))
 		})
 	}
 	b.Run("Lock", func(b *testing.B) {
@@ -55,7 +59,7 @@ func BenchmarkPeer(b *testing.B) {
 				return both[i].timed(func() error { return both[i].lockAndUnlock("lock", id) })
 			})
 		}
-		locks.requireSpeedup(b, "lock+unlock", goalAgainstPeer(1))
+		locks.requireSpeedup(b, "lock+unlock", goal(1))
 	})
 	b.Run("First10MB", func(b *testing.B) {
 		var writes comparison
@@ -69,21 +73,28 @@ func BenchmarkPeer(b *testing.B) {
 				require.NoError(b, backend.read(name, next.doc))
 			}
 		}
-		writes.requireSpeedup(b, "write", goalAgainstPeer(1))
+		writes.requireSpeedup(b, "write", goal(1))
 	})
 }
 
-// BenchmarkCrowd has 64 clients each lock, read, write and unlock a 1 MB state of its own.
 func BenchmarkCrowd(b *testing.B) {
+	cluster, both := startTargets(b)
+	time.Sleep(untilSettled)
+	reportAtMost(b, largestMemory(cluster, "VmRSS"), 90, "MiB-idle")
+	compareCrowds(b, both, goalAgainstPeer)
+	reportAtMost(b, largestMemory(cluster, "VmHWM"), 300, "MiB-peak")
+}
+
+// untilSettled is how long a new cluster is left alone before it counts as idle.
+const untilSettled = 5 * time.Second
+
+// compareCrowds has 64 clients each lock, read, write and unlock a 1 MB state of its own.
+func compareCrowds(b *testing.B, both [2]target, goal goalFunc) {
 	const (
 		clients = 64
 		cycles  = 4
-		rounds  = 5
+		rounds  = 8
 	)
-	cluster, both := startTargets(b)
-	time.Sleep(5 * time.Second)
-	reportAtMost(b, largestMemory(cluster, "VmRSS"), 90, "MiB-idle")
-
 	var estates [clients]*fixture.Estate
 	// For each client, the version that is current when a round begins, and then one for each cycle.
 	var versions [clients][1 + cycles]version
@@ -127,8 +138,7 @@ func BenchmarkCrowd(b *testing.B) {
 			require.NoError(b, backend.read(fmt.Sprint(i), versions[i][cycles].doc))
 		}
 	}
-	crowds.requireSpeedup(b, "256-cycles", goalAgainstPeer(3))
+	crowds.requireSpeedup(b, "256-cycles", goal(3))
 	report(b, 1000*clients*cycles/median(crowds[ours]), "cycles/s")
 	report(b, 1000*clients*cycles/median(crowds[other]), "cycles/s-other")
-	reportAtMost(b, largestMemory(cluster, "VmHWM"), 300, "MiB-peak")
 }

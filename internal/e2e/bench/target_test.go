@@ -69,6 +69,9 @@ func startTargets(b *testing.B) (*harness.Cluster, [2]target) {
 	return cluster, [2]target{own, newTarget(b, *peerURL, trust)}
 }
 
+// goalFunc returns the speed-up that is required, given the target against terraform-backend-etcd.
+type goalFunc func(speedup float64) float64
+
 // goalAgainstPeer is a speed-up that is required only against the real peer.
 // The baseline does less, and has no TLS to its etcd, so the figure against it is only reported.
 func goalAgainstPeer(speedup float64) float64 {
