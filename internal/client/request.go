@@ -97,17 +97,13 @@ func (c *Client) send(ctx context.Context, server string, req request) error {
 	if len(req.query) > 0 {
 		target += "?" + req.query.Encode()
 	}
-	httpReq, err := http.NewRequestWithContext(ctx, req.method, target, bytes.NewReader(req.body))
+	httpReq, err := http.NewRequestWithContext(ctx, req.method, target, http.NoBody)
 	if err != nil {
 		return problem.New(problem.Invalid, "make a request: %w", err)
 	}
-	if req.stream != nil {
-		httpReq.ContentLength = req.stream.Size()
-		httpReq.GetBody = func() (io.ReadCloser, error) {
-			return io.NopCloser(io.NewSectionReader(req.stream, 0, req.stream.Size())), nil
-		}
-		httpReq.Body, _ = httpReq.GetBody()
-	}
+	body := &lentBody{content: cmp.Or(req.stream, io.NewSectionReader(bytes.NewReader(req.body), 0, int64(len(req.body))))}
+	defer body.takeBack()
+	body.attachTo(httpReq)
 	httpReq.Header = req.header.Clone()
 	if c.cfg.Token != "" {
 		httpReq.Header.Set("Authorization", "Bearer "+c.cfg.Token)
