@@ -20,17 +20,25 @@ type earlyUploads struct {
 	hashes map[string][sha256.Size]byte
 }
 
-// uploadEarly begins those uploads, where they are worth it. The job must not change until wait has returned.
-func (j *job) uploadEarly(ctx context.Context) (wait func()) {
+// uploadEarly begins those uploads, where they are worth it. The job must not change until finish has returned.
+// That waits for them, or stops them if the plan has failed.
+func (j *job) uploadEarly(ctx context.Context) (finish func(planErr error)) {
 	// Any other module is stored with its whole source, which is too much to pack twice.
-	isSmall := j.snapshot.Place != nil && j.isContained()
+	isContained := j.snapshot.Place != nil && j.isContained()
 	hasChanged := j.last.Fingerprint != j.record.Fingerprint
-	if j.early != nil || !j.mayPassUnread() || !isSmall || !hasChanged {
-		return func() {}
+	if j.early != nil || !j.mayPassUnread() || !isContained || !hasChanged {
+		return func(error) {}
 	}
+	ctx, stop := context.WithCancel(ctx)
 	done := make(chan *earlyUploads)
 	go func() { done <- j.tryUploads(ctx) }()
-	return func() { j.earlyUploads = <-done }
+	return func(planErr error) {
+		defer stop()
+		if planErr != nil {
+			stop()
+		}
+		j.earlyUploads = <-done
+	}
 }
 
 // tryUploads returns nil after an error, which storeRecord will meet again.
@@ -61,7 +69,7 @@ func (j *job) tryUploads(ctx context.Context) *earlyUploads {
 // take removes from changed the parts that have been uploaded already. It returns storedIDs, with the IDs of those uploads.
 // Each is given once, since only one record can claim it.
 func (e *earlyUploads) take(storedIDs map[string]string, changed map[string][]byte) map[string]string {
-	// The wall clock counts, since the other stands still while a laptop sleeps.
+	// Round makes the wall clock count. The monotonic clock stands still while a laptop sleeps.
 	if e == nil || time.Since(e.began.Round(0)) > earlyUploadsLast {
 		return storedIDs
 	}

@@ -100,9 +100,10 @@ func (j *job) runPlan(ctx context.Context) (engine.Plan, error) {
 	if err := j.checkOwnBackendHasState(ctx); err != nil {
 		return engine.Plan{}, err
 	}
-	wait := j.uploadEarly(ctx)
-	defer wait()
-	return j.engine.Plan(ctx, j.planFile(), j.planArgs()...)
+	finishUploads := j.uploadEarly(ctx)
+	plan, err := j.engine.Plan(ctx, j.planFile(), j.planArgs()...)
+	finishUploads(err)
+	return plan, err
 }
 
 func (j *job) showPlan(plan engine.Plan) {
