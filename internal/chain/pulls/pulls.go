@@ -138,14 +138,22 @@ func (s *Service) recordsOf(ctx context.Context, chain controller.WithForge) (ma
 	for _, stored := range all {
 		if stored.Value.Repo == repoOf(chain) {
 			byNumber[stored.Value.Number] = stored
-		} else if err := s.remove(ctx, stored); err != nil {
+			continue
+		}
+		if err := s.cancelRuns(ctx, stored.Value, record{}, "a change of repository"); err != nil {
+			return nil, err
+		}
+		if err := s.remove(ctx, stored); err != nil {
 			return nil, err
 		}
 	}
 	return byNumber, nil
 }
 
-func repoOf(chain controller.WithForge) string { return chain.Repo.URL + "/" + chain.Repo.Path }
+// repoOf ignores letter case, as forges do.
+func repoOf(chain controller.WithForge) string {
+	return strings.ToLower(chain.Repo.URL + "/" + chain.Repo.Path)
+}
 
 func (s *Service) cacheOf(chain string) *store.Cache[record] {
 	s.mu.Lock()

@@ -17,6 +17,7 @@ func TestTheRecordsOfAFormerRepositoryAreDropped(t *testing.T) {
 	chain := controller.WithForge{Name: "shop", Repo: forge.Repo{URL: "https://git.example.com", Path: "ann/infra"}}
 	merged := record{Chain: chain.Name, Number: 7, Repo: repoOf(chain), Merged: true}
 	require.NoError(t, s.save(t.Context(), store.Record[record]{}, merged))
+	chain.Repo.Path = "Ann/Infra"
 	records, err := s.recordsOf(t.Context(), chain)
 	require.NoError(t, err)
 	require.Equal(t, merged, records[7].Value)

@@ -245,7 +245,7 @@ func (s *Service) Ask(ctx context.Context, caller auth.Caller, params api.PlanPu
 		return page, err
 	}
 	if old.Value.Repo != repoOf(chain) {
-		old.Value = record{}
+		old.Value = record{Chain: chain.Name, Instances: old.Value.Instances} // Only its runs matter, which are to be cancelled.
 	}
 	next, err := s.newSession(client).plan(ctx, chain, pull, old.Value, controller.Proposal{By: &caller, Instance: params.Instance})
 	if err != nil {

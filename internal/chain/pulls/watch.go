@@ -160,6 +160,11 @@ func (s *Service) startRounds(ctx context.Context, rounds *sync.WaitGroup, known
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.watches, func(to login, w *watch) bool { return known.byLogin[to] == nil && !w.busy })
+	for to := range s.watches {
+		if known.byLogin[to] == nil {
+			return // Its last round would take the records of a chain's new repository for those of a former one.
+		}
+	}
 	for to, chains := range known.byLogin {
 		if s.watches[to] == nil {
 			s.watches[to] = &watch{reports: map[string][]failedReport{}}
