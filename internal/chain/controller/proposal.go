@@ -315,14 +315,16 @@ func (s *Service) reviewsOf(ctx context.Context, run runRecord, checks []checkRe
 		if err != nil {
 			return nil, err
 		}
+		differing := run.differingModules(checks, shown, runs)
 		pull := api.PullRequest(*earlier.Speculation.Pull)
-		reviews = append(reviews, api.Reviewed{PullRequest: pull, Run: earlier.Name, Differing: run.differingModules(checks, shown)})
+		reviews = append(reviews, api.Reviewed{PullRequest: pull, Run: earlier.Name, Differing: differing})
 	}
 	return reviews, err
 }
 
 // differingModules names those whose plans in the run are not the ones that were shown, or have no changes any more.
-func (r runRecord) differingModules(checks, shown []checkRecord) []string {
+// Runs are all those of the instance.
+func (r runRecord) differingModules(checks, shown []checkRecord, runs []runRecord) []string {
 	digests := map[string]string{}
 	for _, check := range shown {
 		digests[check.Module] = check.Digest
@@ -337,9 +339,14 @@ func (r runRecord) differingModules(checks, shown []checkRecord) []string {
 	for _, module := range r.Modules {
 		// A module that the run did not plan has a message, which says why.
 		foundNoChanges := module.Status == api.ModuleUnchanged && module.Message == ""
-		if foundNoChanges && digests[module.Name] != "" {
+		appliedIt := func(other runRecord) bool { return other.FileCommit == r.FileCommit && other.hasApplied(module.Name) }
+		if foundNoChanges && digests[module.Name] != "" && !slices.ContainsFunc(runs, appliedIt) {
 			differing = append(differing, module.Name)
 		}
 	}
 	return differing
+}
+
+func (r runRecord) hasApplied(module string) bool {
+	return slices.ContainsFunc(r.Modules, func(result moduleResult) bool { return result.Name == module && result.Status == api.ModuleApplied })
 }
