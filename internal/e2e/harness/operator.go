@@ -148,7 +148,12 @@ func (m *Member) WaitForSpaceBelow(limit float64) {
 	m.TB.Helper()
 	admin := m.Admin()
 	Eventually(m.TB, func() error {
-		admin.Want(200, "LOCK", "/states/tick", LockJSON(time.Now().String()))
+		reply, err := admin.Try(m.TB.Context(), "LOCK", "/states/tick", LockJSON(time.Now().String()))
+		require.NoError(m.TB, err)
+		if reply.Status == 409 {
+			return fmt.Errorf("%s", reply.Body) // A database that is still nearly full refuses the lock.
+		}
+		require.Equal(m.TB, 200, reply.Status, "%s", reply.Body)
 		admin.Want(200, "UNLOCK", "/states/tick", nil)
 		time.Sleep(200 * time.Millisecond)
 		used := m.Metric(SizeInUseMetric)

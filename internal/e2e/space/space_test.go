@@ -179,7 +179,12 @@ func TestDefragmentationWaitsForEveryMember(t *testing.T) {
 	}
 	const nearlyFull = 16 << 20 / 100 * 82
 	for i := uint64(0); harness.At(t, a.ClusterStatus().Members, 0).Size < nearlyFull; i++ {
-		a.Admin().Want(200, "POST", fmt.Sprint("/states/", i%4, "?ID=a"), fixture.Noise("L", i, i, 400<<10))
+		reply, err := a.Admin().Try(t.Context(), "POST", fmt.Sprint("/states/", i%4, "?ID=a"), fixture.Noise("L", i, i, 400<<10))
+		require.NoError(t, err)
+		if reply.Status == 507 {
+			break // The size in the status lags behind the writes.
+		}
+		require.Equal(t, 200, reply.Status, "%s", reply.Body)
 	}
 	for i := range 4 {
 		a.OK("state", "unlock", fmt.Sprint(i), "--yes")
