@@ -1,14 +1,19 @@
 package pulls
 
 import (
+	"context"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"tfstate/internal/api"
+	"tfstate/internal/chain/controller"
 	"tfstate/internal/chain/forge"
 	"tfstate/internal/problem"
+	"tfstate/internal/store/storetest"
 )
 
 func TestAFailedReportHoldsUpNoOther(t *testing.T) {
@@ -47,4 +52,30 @@ func TestAFailedReportHoldsUpNoOther(t *testing.T) {
 		time.Sleep(time.Minute)
 		require.Equal(t, []subject{other}, round(other))
 	})
+}
+
+func TestANewRepositoryWaitsForTheLastRoundOfTheFormer(t *testing.T) {
+	t.Parallel()
+	s := New(Config{Store: storetest.New(t)})
+	former := login{repo: forge.Repo{URL: "https://git.example.com", Path: "ann/infra"}}
+	chain := controller.WithForge{Name: "shop", Repo: forge.Repo{URL: "https://git.example.com", Path: "ann/other"}}
+	chain.Instances = []api.Chain{{Following: &api.Following{}}}
+	known := chainsAt{rev: 1, byLogin: map[login][]controller.WithForge{loginOf(chain): {chain}}}
+	// With a context that has ended, a round calls no forge.
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	startRounds := func() {
+		var rounds sync.WaitGroup
+		s.startRounds(ended, &rounds, known)
+		rounds.Wait()
+	}
+
+	s.watches[former] = &watch{busy: true}
+	startRounds()
+	require.NotContains(t, s.watches, loginOf(chain))
+
+	s.watches[former].busy = false
+	startRounds()
+	require.Contains(t, s.watches, loginOf(chain))
+	require.NotContains(t, s.watches, former)
 }

@@ -3,12 +3,14 @@ package runner_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"tfstate/internal/api"
 	"tfstate/internal/chain/runner"
 	"tfstate/internal/chain/runner/runnertest"
+	"tfstate/internal/problem"
 )
 
 func (f *fixture) uploads() int { return len(f.cluster.Requests(api.UploadPart.Spec)) }
@@ -35,4 +37,16 @@ func TestWhatAPlanWritesIsStoredInSpiteOfAnEarlyUpload(t *testing.T) {
 	f := passingUnread(t, runnertest.Module{PlanWrites: "built.zip"})
 	f.mustApply(runner.Options{})
 	require.Contains(t, string(f.cluster.Upload(f.cluster.Record("app").Parts[api.PartSource])), "built.zip")
+}
+
+func TestAFailedPlanDoesNotWaitForItsUploads(t *testing.T) {
+	f := passingUnread(t, runnertest.Module{Fault: runnertest.FailPlan})
+	runnertest.Refuse(f.cluster, api.UploadPart, problem.Unavailable)
+	f.runner.Client = f.cluster.Client.WithRetryFor(time.Hour)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+
+	_, err := f.applyWith(ctx, runner.Options{})
+	require.ErrorContains(t, err, "module app failed in plan")
+	require.NoError(t, ctx.Err(), "the uploads were repeated until the run was stopped")
 }
